@@ -1,0 +1,5 @@
+//go:build purego
+
+package isa
+
+const pureGo = true
