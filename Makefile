@@ -1,0 +1,67 @@
+# Everything that these targets install goes into .cache, which git ignores.
+# They need Go and Python 3.11 or later, and fetch the rest on first use.
+
+export ORT_DISABLE_TELEMETRY := 1
+
+# What `make models` builds: models or groups from models/README.md.
+MODELS ?= all
+# The arguments of `make bench`: see `python3 -m bench --help`.
+BENCH ?= nine --write
+
+LIGHT := .cache/venv
+FULL := .cache/venv-full
+GOLANGCI_VERSION := v2.15.0
+
+# A stamp is named after what it installed, because a fresh checkout makes every file look new.
+checksum = $(firstword $(shell cat $(1) tools/constraints.txt | cksum))
+LIGHT_STAMP := $(LIGHT)/installed-$(call checksum,tools/requirements.txt)
+FULL_STAMP := $(FULL)/installed-$(call checksum,tools/requirements.txt tools/requirements-full.txt)
+GOLANGCI_STAMP := .cache/bin/installed-golangci-lint-$(GOLANGCI_VERSION)
+
+.PHONY: test test-full test-data models bench lint generate onnxrun
+
+test: test-data
+	ONNXRUN_REQUIRE=test go test ./...
+
+test-full: test-data $(FULL_STAMP)
+	$(FULL)/bin/python -m models all
+	ONNXRUN_REQUIRE=full go test -timeout 60m ./...
+
+test-data: $(LIGHT_STAMP) .cache/onnx-data
+	$(LIGHT)/bin/python -m models minilm
+
+models: $(FULL_STAMP)
+	$(FULL)/bin/python -m models $(MODELS)
+
+bench: onnxrun $(FULL_STAMP)
+	$(FULL)/bin/python -m bench $(BENCH)
+
+lint: $(LIGHT_STAMP) $(GOLANGCI_STAMP)
+	@unformatted=$$(gofmt -l $$(git ls-files --cached --others --exclude-standard '*.go')) && \
+		if [ -n "$$unformatted" ]; then echo "gofmt would change:" $$unformatted >&2; exit 1; fi
+	go vet ./...
+	.cache/bin/golangci-lint run
+	$(LIGHT)/bin/ruff format --check
+	$(LIGHT)/bin/ruff check
+	$(LIGHT)/bin/mypy
+
+generate:
+	go generate ./...
+
+onnxrun:
+	go build -o $@ ./cmd/onnxrun
+
+$(LIGHT_STAMP):
+	tools/install-venv $(LIGHT) tools/requirements.txt
+	rm -f $(LIGHT)/installed-* && touch $@
+
+$(FULL_STAMP):
+	tools/install-venv $(FULL) tools/requirements-full.txt
+	rm -f $(FULL)/installed-* && touch $@
+
+$(GOLANGCI_STAMP):
+	GOBIN="$(CURDIR)/.cache/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
+	rm -f .cache/bin/installed-golangci-lint-* && touch $@
+
+.cache/onnx-data: | $(LIGHT_STAMP)
+	cd .cache && ln -sfn venv/lib/python3*/site-packages/onnx/backend/test/data onnx-data

@@ -1,0 +1,84 @@
+"""Takes the measurements of one case, the runtimes in turns."""
+
+import json
+import statistics
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench.process import execute
+from bench.suites import Case
+
+OURS = "onnxrun"
+BASELINE = "onnxruntime"
+FEWEST_RUNS = 3
+
+# One figure for each runtime.
+Figures = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Contest:
+    """Who is measured, and for how long."""
+
+    command: Path
+    peers: Sequence[str]  # BASELINE comes first.
+    rounds: int
+    seconds: float  # The time that the baseline runs for, over all rounds of one figure.
+
+    def latency(self, case: Case, threads: int) -> Figures:
+        """Return the median, over the rounds, of each runtime's median milliseconds per run."""
+        runs = 0
+
+        def turn(runtime: str) -> list[float]:
+            nonlocal runs
+            if runtime == OURS:
+                done = execute(
+                    self.command, "bench", *case.files, "--threads", threads, "--runs", runs, "--json"
+                )
+                return [json.loads(done.output)["median_ms"]]
+            # The baseline's first turn goes by the clock, and fixes the runs of all later turns.
+            length = (
+                ["--runs", runs] if runs else ["--runs", FEWEST_RUNS, "--seconds", self.seconds / self.rounds]
+            )
+            result = _peer(runtime, case, threads, *length)
+            runs = int(result["runs"])
+            return [result["median_ms"]]
+
+        return self._in_turns(turn)[0]
+
+    def startup(self, case: Case, threads: int) -> list[Figures]:
+        """Return the milliseconds to the first answer, and the peak megabytes."""
+
+        def turn(runtime: str) -> list[float]:
+            if runtime == OURS:
+                done = execute(self.command, *case.files, "--threads", threads)
+                return [done.elapsed_ms, done.peak_mb]
+            result = _peer(runtime, case, threads, "--startup")
+            return [result["first_answer_ms"], result["peak_mb"]]
+
+        turn(BASELINE)  # Nobody pays for bringing the model into the page cache.
+        return self._in_turns(turn)
+
+    def _in_turns(self, turn: Callable[[str], list[float]]) -> list[Figures]:
+        """Return the median of each quantity that a turn measures.
+
+        The order reverses every round, so a drift in the machine's speed favours nobody.
+        """
+        order = [*self.peers, OURS]
+        samples: dict[str, list[list[float]]] = {runtime: [] for runtime in order}
+        for _ in range(self.rounds):
+            for runtime in order:
+                samples[runtime].append(turn(runtime))
+            order.reverse()
+        return [
+            {runtime: statistics.median(row[i] for row in rows) for runtime, rows in samples.items()}
+            for i in range(len(samples[OURS][0]))
+        ]
+
+
+def _peer(runtime: str, case: Case, threads: int, *options: object) -> dict[str, float]:
+    done = execute(sys.executable, "-m", "bench.peer", runtime, *case.files, "--threads", threads, *options)
+    result: dict[str, float] = json.loads(done.output)
+    return result

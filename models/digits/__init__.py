@@ -1,0 +1,1 @@
+"""The committed sample model and the script that trains it."""

@@ -1,0 +1,71 @@
+"""Synthetic inputs. Each is seeded by its arguments, so it is the same on every machine."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Feed = dict[str, Array]
+
+
+def noise(*shape: int, seed: int = 0) -> Array:
+    """Return standard normal values."""
+    return np.random.default_rng([seed, *shape]).standard_normal(shape, dtype=np.float32)
+
+
+def images(batch: int, height: int, width: int, seed: int = 0) -> Array:
+    """Return normalised NCHW images with detail at every scale.
+
+    White noise would average out in the first layers and give all images the same features.
+    """
+    cells = (1, 3, 7, 19, 47, 101)
+    total = np.zeros((batch, 3, height, width), np.float32)
+    for cell in cells:
+        coarse = noise(batch, 3, height // cell + 1, width // cell + 1, seed=seed)
+        total += coarse.repeat(cell, axis=2).repeat(cell, axis=3)[..., :height, :width]
+    return total / np.float32(len(cells) ** 0.5)
+
+
+def voice(batch: int, samples: int, rate: int = 16000) -> Array:
+    """Return a sung vowel over faint noise: a wavering pitch, its harmonics shaped by formants."""
+    time = np.arange(samples) / rate
+    pitch = (120 + 45 * np.arange(batch)[:, None]) * (1 + 0.05 * np.sin(2 * np.pi * 4 * time))
+    phase = 2 * np.pi * pitch.cumsum(axis=1) / rate
+    wave = 0.005 * noise(batch, samples)
+    for k in range(1, 25):
+        gain = sum(1 / (1 + ((k * pitch - formant) / 100) ** 2) for formant in (700, 1200, 2600))
+        wave = wave + 0.3 * gain * np.sin(k * phase) / k**0.5
+    return wave.astype(np.float32)
+
+
+def tokens(batch: int, length: int) -> Array:
+    """Return ids of ordinary tokens in both BERT's and GPT-2's vocabularies."""
+    return np.random.default_rng([batch, length]).integers(2000, 12000, (batch, length), np.int64)
+
+
+def sentences(*lengths: int) -> Feed:
+    """Return a BERT-style batch with one sentence of each length, padded to the longest."""
+    start, separator = 101, 102
+    ends = np.array(lengths)
+    positions = np.arange(ends.max())
+    mask = (positions < ends[:, None]).astype(np.int64)
+    ids = tokens(*mask.shape) * mask
+    ids[:, 0] = start
+    ids[np.arange(len(ends)), ends - 1] = separator
+    segments = (positions >= ends[:, None] // 2) * mask
+    return {"input_ids": ids, "attention_mask": mask, "token_type_ids": segments}
+
+
+def sentence_sets() -> list[Feed]:
+    """Return the data sets of a text encoder: 128 tokens, a padded batch, and a short sentence."""
+    return [sentences(128), sentences(37, 21), sentences(8)]
+
+
+def as_past(outputs: Feed) -> Feed:
+    """Return a decoder's key/value outputs under the names that its next step takes them by."""
+    return {
+        name.replace("present.", "past_key_values."): value
+        for name, value in outputs.items()
+        if name.startswith("present.")
+    }

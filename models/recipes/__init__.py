@@ -1,0 +1,1 @@
+"""One module per family of models. The registry says which function makes which model."""

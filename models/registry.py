@@ -1,0 +1,82 @@
+"""The list of models and where each is kept. It imports nothing heavy."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+CACHE = ROOT / ".cache" / "models"
+
+# Group, then model, then the module under models.recipes that makes it. The module holds a
+# function of the model's name, with "_" for "-", that writes the model to the path it is given
+# and returns the inputs of its data sets. The first set has the benchmark's shape.
+GROUPS = {
+    "nine": {
+        "resnet18": "classifiers",
+        "resnet50": "classifiers",
+        "mobilenetv2": "classifiers",
+        "efficientnet-b0": "classifiers",
+        "minilm": "published",
+        "bert-base": "transformers",
+        "vit-b16": "transformers",
+        "lstm": "recurrent",
+        "gru": "recurrent",
+    },
+    "applications": {
+        "distilgpt2": "transformers",
+        "whisper-tiny-encoder": "published",
+        "whisper-tiny-decoder": "published",
+        "detr": "transformers",
+        "faster-rcnn": "detector",
+        "piper": "published",
+        "silero-vad": "published",
+    },
+    "reduced": {
+        "minilm-int8": "published",
+        "resnet50-qdq": "reduced",
+        "resnet18-fp16": "reduced",
+    },
+    "small": {
+        "forest": "classical",
+        "mlp": "classical",
+    },
+    "others": {
+        "densenet121": "classifiers",
+        "regnet-y": "classifiers",
+        "convnext-t": "classifiers",
+        "unet": "dense_prediction",
+        "swin-t": "classifiers",
+        "wav2vec2": "transformers",
+        "inception-v3": "classifiers",
+        "shufflenet-v2": "classifiers",
+        "yolo": "dense_prediction",
+        "squeezenet": "classifiers",
+    },
+}
+
+MODULES = {name: module for group in GROUPS.values() for name, module in group.items()}
+
+
+def expand(words: Iterable[str]) -> list[str]:
+    """Return the models that the words name, each being a model, a group or "all"."""
+    names: list[str] = []
+    for word in words:
+        if word == "all":
+            names += MODULES
+        elif word in GROUPS:
+            names += GROUPS[word]
+        elif word in MODULES:
+            names.append(word)
+        else:
+            known = ", ".join(["all", *GROUPS, *MODULES])
+            raise ValueError(f"unknown model or group {word!r}: choose from {known}")
+    return list(dict.fromkeys(names))
+
+
+def model_path(name: str) -> Path:
+    """Return where a model's file is once it is built."""
+    return CACHE / name / "model.onnx"
+
+
+def archive_name(data_set: int) -> str:
+    """Return the name of the .npz file, beside the model, that holds a data set's inputs."""
+    return f"inputs_{data_set}.npz" if data_set else "inputs.npz"
