@@ -1,0 +1,63 @@
+package strided
+
+import (
+	"unsafe"
+
+	"github.com/onnxrun/onnxrun/exec/cpu/internal/isa"
+)
+
+// copyTile copies rows × cols units.
+func copyTile(level isa.Level, dst, src unsafe.Pointer, unit int, rows, cols axis) {
+	if cols.dst == unit && (cols.src == unit || cols.src == 0 && cols.n >= 8*shortLoop) {
+		copyRows(dst, src, unit, rows, cols)
+		return
+	}
+	if cols.n < shortLoop && cols.n < rows.n {
+		rows, cols = cols, rows
+	}
+	switch unit {
+	case 1:
+		copyUnits[[1]byte](dst, src, rows, cols)
+	case 2:
+		copyUnits[[2]byte](dst, src, rows, cols)
+	case 4:
+		copyUnits[[4]byte](dst, src, rows, cols)
+	case 8:
+		copyUnits[[8]byte](dst, src, rows, cols)
+	case 12:
+		copyUnits[[12]byte](dst, src, rows, cols)
+	case 16:
+		copyUnits[[16]byte](dst, src, rows, cols)
+	default:
+		for r := range rows.n {
+			for c := range cols.n {
+				copy(bytesAt(dst, r*rows.dst+c*cols.dst, unit), bytesAt(src, r*rows.src+c*cols.src, unit))
+			}
+		}
+	}
+}
+
+// copyRows writes contiguous rows, each a copy of a contiguous row or a repetition of one unit.
+func copyRows(dst, src unsafe.Pointer, unit int, rows, cols axis) {
+	for r := range rows.n {
+		row := bytesAt(dst, r*rows.dst, cols.n*unit)
+		for done := copy(row, bytesAt(src, r*rows.src, (cols.n-1)*cols.src+unit)); done < len(row); done *= 2 {
+			copy(row[done:], row[:done])
+		}
+	}
+}
+
+// copyUnits moves each unit as a T. Byte arrays need no alignment, and compile to single moves where that is legal.
+func copyUnits[T any](dst, src unsafe.Pointer, rows, cols axis) {
+	for r := range rows.n {
+		d, s := r*rows.dst, r*rows.src
+		for range cols.n {
+			*(*T)(unsafe.Add(dst, d)) = *(*T)(unsafe.Add(src, s))
+			d, s = d+cols.dst, s+cols.src
+		}
+	}
+}
+
+func bytesAt(p unsafe.Pointer, offset, n int) []byte {
+	return unsafe.Slice((*byte)(unsafe.Add(p, offset)), n)
+}
