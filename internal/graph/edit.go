@@ -1,0 +1,181 @@
+package graph
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Sort orders the nodes so that each follows its producers, moving as few as it
+// can, and indexes the uses of every value. Call it after assembling a graph or
+// assigning its Outputs. It fails on a cycle.
+func (g *Graph) Sort() error {
+	const (
+		unseen = iota
+		open
+		placed
+	)
+	type visit struct {
+		node *Node
+		next int // the input to look at
+	}
+	state := make(map[*Node]uint8, len(g.Nodes))
+	order := make([]*Node, 0, len(g.Nodes))
+	var stack []visit
+	for _, root := range g.Nodes {
+		if root.removed || state[root] != unseen {
+			continue
+		}
+		state[root], stack = open, append(stack, visit{node: root})
+		for len(stack) > 0 {
+			top := &stack[len(stack)-1]
+			if top.next == len(top.node.Inputs) {
+				state[top.node], order = placed, append(order, top.node)
+				stack = stack[:len(stack)-1]
+				continue
+			}
+			v := top.node.Inputs[top.next]
+			top.next++
+			switch {
+			case v == nil || v.Producer == nil:
+			case state[v.Producer] == open:
+				return v.Producer.Wrap(fmt.Errorf("the graph has a cycle through %q", v.Name))
+			case state[v.Producer] == unseen:
+				state[v.Producer], stack = open, append(stack, visit{node: v.Producer})
+			}
+		}
+	}
+	g.Nodes = order
+	g.indexUses()
+	return nil
+}
+
+func (g *Graph) indexUses() {
+	for _, v := range g.Inputs {
+		v.users, v.outputs = nil, 0
+	}
+	for _, n := range g.Nodes {
+		for _, v := range n.Outputs {
+			v.users, v.outputs = nil, 0
+		}
+		n.link()
+	}
+	for _, v := range g.Outputs {
+		if v.Constant == nil {
+			v.outputs++
+		}
+	}
+}
+
+func (n *Node) link() {
+	for _, v := range n.Inputs {
+		v.addUser(n)
+	}
+}
+
+func (v *Value) addUser(n *Node) {
+	if v != nil && v.Constant == nil {
+		v.users = append(v.users, n)
+	}
+}
+
+func (v *Value) removeUser(n *Node) {
+	if v == nil {
+		return
+	}
+	if i := slices.Index(v.users, n); i >= 0 {
+		last := len(v.users) - 1
+		v.users[i], v.users = v.users[last], v.users[:last]
+	}
+}
+
+// Append adds a node whose inputs the graph already has.
+func (g *Graph) Append(n *Node) {
+	n.link()
+	g.Nodes = append(g.Nodes, n)
+}
+
+// SetInput changes one of a node's inputs, and removes what that leaves unused.
+func (n *Node) SetInput(i int, v *Value) {
+	old := n.Inputs[i]
+	n.Inputs[i] = v
+	v.addUser(n)
+	old.removeUser(n)
+	if old != nil {
+		release(old.Producer)
+	}
+}
+
+// Replace makes all that reads old read v, and removes what that leaves unused.
+// v must not be computed from old.
+func (g *Graph) Replace(old, v *Value) {
+	if old == v {
+		return
+	}
+	for _, user := range old.users {
+		user.Inputs[slices.Index(user.Inputs, old)] = v
+		v.addUser(user)
+	}
+	if old.IsOutput() {
+		for i, output := range g.Outputs {
+			if output == old {
+				g.Outputs[i] = v
+			}
+		}
+		if v.Constant == nil {
+			v.outputs += old.outputs
+		}
+	}
+	if v.Name == "" {
+		v.Name = old.Name
+	}
+	old.users, old.outputs = nil, 0
+	release(old.Producer)
+}
+
+// release removes a node that nothing uses, and then its producers likewise.
+func release(n *Node) {
+	for pending := []*Node{n}; len(pending) > 0; {
+		n, pending = pending[len(pending)-1], pending[:len(pending)-1]
+		if n == nil || n.removed || slices.ContainsFunc(n.Outputs, (*Value).IsUsed) {
+			continue
+		}
+		n.removed = true
+		for _, v := range n.Inputs {
+			if v != nil {
+				v.removeUser(n)
+				pending = append(pending, v.Producer)
+			}
+		}
+	}
+}
+
+// Prune removes the nodes on which no output depends.
+func (g *Graph) Prune() {
+	for _, n := range slices.Backward(g.Nodes) {
+		release(n)
+	}
+	g.Nodes = slices.DeleteFunc(g.Nodes, func(n *Node) bool { return n.removed })
+}
+
+// Visit calls edit once for each node, in order, but for those that earlier
+// calls removed. Nodes appended during a call take the visited node's place in
+// the order, and are not visited themselves.
+func (g *Graph) Visit(edit func(*Node) error) error {
+	nodes := g.Nodes
+	g.Nodes = make([]*Node, 0, len(nodes))
+	for _, n := range nodes {
+		if n.removed {
+			continue
+		}
+		first := len(g.Nodes)
+		if err := edit(n); err != nil {
+			return err
+		}
+		// What an abandoned match built must not count as a use.
+		for _, added := range slices.Backward(g.Nodes[first:]) {
+			release(added)
+		}
+		g.Nodes = append(g.Nodes, n)
+	}
+	return g.Sort()
+}

@@ -1,0 +1,134 @@
+// Package graph is the one intermediate representation: nodes that compute
+// values, and the facts that are known about each value before it is computed.
+//
+// The importer builds a Graph, the optimiser and the back ends rewrite it, and
+// the planner schedules it. After Open nothing changes it.
+package graph
+
+import (
+	"slices"
+
+	"github.com/onnxrun/onnxrun/internal/fault"
+)
+
+// Graph is a list of nodes in which each follows the nodes it reads from.
+//
+// The body of a control-flow node is a Graph too, and a closed one: whatever it
+// reads from outer scopes arrives as its last inputs (see Node.Captures).
+type Graph struct {
+	Name    string
+	Inputs  []*Value
+	Outputs []*Value
+	Nodes   []*Node
+	// OutputHints is what the file says of each output. Exporters get it wrong,
+	// so it serves only where nothing can be computed, as for a Loop of no trips.
+	OutputHints []Fact
+}
+
+// Value is a graph's input, a constant, or a node's output.
+type Value struct {
+	Name string
+	Fact
+	Producer *Node     // nil for inputs and constants
+	Constant *Constant // nil unless the contents are fixed
+
+	users   []*Node // once for each use; not kept for constants
+	outputs int     // how many of the graph's outputs this is
+}
+
+// Users returns the nodes that read v, once for each use. It is empty for a
+// constant.
+func (v *Value) Users() []*Node { return v.users }
+
+// IsOutput reports whether v is one of its graph's outputs.
+func (v *Value) IsOutput() bool { return v.outputs > 0 }
+
+// IsUsed reports whether anything reads v.
+func (v *Value) IsUsed() bool { return len(v.users) > 0 || v.IsOutput() }
+
+// SoleUser returns the one node that reads v, or nil if v has any other use.
+func (v *Value) SoleUser() *Node {
+	if len(v.users) != 1 || v.IsOutput() {
+		return nil
+	}
+	return v.users[0]
+}
+
+// Node applies an operator.
+type Node struct {
+	Name    string
+	Domain  string // "" for ai.onnx
+	Type    string
+	Opset   int      // 0 for an operator of our own
+	Inputs  []*Value // nil where an optional input is omitted
+	Outputs []*Value // never nil: an omitted output is an unused value
+	Op      Operator
+	Schema  Schema // nil for an operator of our own
+
+	// Bodies are the subgraphs of a control-flow node. The last Captures inputs
+	// of the node are also the last inputs of every body.
+	Bodies   []*Graph
+	Captures int
+	// Impure marks a node whose result may differ between runs on equal inputs.
+	Impure bool
+
+	removed bool
+}
+
+// Input returns an input, or nil if it is omitted.
+func (n *Node) Input(i int) *Value {
+	if i >= len(n.Inputs) {
+		return nil
+	}
+	return n.Inputs[i]
+}
+
+// Label returns the node's name, or its first output's if it has none.
+func (n *Node) Label() string {
+	if n.Name == "" && len(n.Outputs) > 0 {
+		return n.Outputs[0].Name
+	}
+	return n.Name
+}
+
+// Wrap attributes an error to the node. A nil error stays nil.
+func (n *Node) Wrap(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &fault.NodeError{Node: n.Label(), Operator: n.Type, Opset: n.Opset, Err: err}
+}
+
+// Walk calls visit for g and then, recursively, for the bodies of its nodes.
+func (g *Graph) Walk(visit func(*Graph) error) error {
+	if err := visit(g); err != nil {
+		return err
+	}
+	for _, n := range slices.Clone(g.Nodes) {
+		for _, body := range n.Bodies {
+			if err := body.Walk(visit); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Model is an imported file.
+type Model struct {
+	Graph *Graph
+	// OutputNames names Graph.Outputs, whose values rewrites may replace.
+	OutputNames []string
+	// Defaults holds the initializers that the file also lists as inputs, which
+	// a caller may therefore override. In Graph they are constants.
+	Defaults map[string]*Value
+
+	IRVersion                 int
+	Opsets                    map[string]int // by domain
+	Producer, ProducerVersion string
+	Domain, Doc               string
+	Version                   int
+	Metadata                  map[string]string
+	// Warnings are oddities that do not stop the model from running.
+	Warnings []string
+}

@@ -1,0 +1,7 @@
+// Package all registers every operator when it is imported.
+package all
+
+import (
+	// Each family registers its operators in init.
+	_ "github.com/onnxrun/onnxrun/internal/ops/move"
+)
