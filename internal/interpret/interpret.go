@@ -27,15 +27,31 @@ func (l Limit) Allow(bytes int) error {
 }
 
 // Output implements graph.Memory.
-func (l Limit) Output(_ int, dtype tensor.DType, shape []int) (*tensor.Tensor, error) {
-	if err := l.Allow(dense.ByteSize(dtype, shape)); err != nil {
+func (l Limit) Output(i int, dtype tensor.DType, shape []int) (*tensor.Tensor, error) {
+	return temporaries{l}.Output(i, dtype, shape)
+}
+
+// Graph computes a graph's outputs from its inputs.
+func Graph(ctx context.Context, g *graph.Graph, in []tensor.Value, limit Limit) ([]tensor.Value, error) {
+	return runGraph(ctx, g, in, limit)
+}
+
+// Within is Graph for an operator's own use, under the limit of its call.
+func Within(c *graph.Call, g *graph.Graph, in []tensor.Value) ([]tensor.Value, error) {
+	return runGraph(c.Context, g, in, temporaries{c.Memory})
+}
+
+// temporaries is the heap, under the limit of other memory.
+type temporaries struct{ graph.Memory }
+
+func (m temporaries) Output(_ int, dtype tensor.DType, shape []int) (*tensor.Tensor, error) {
+	if err := m.Allow(dense.ByteSize(dtype, shape)); err != nil {
 		return nil, err
 	}
 	return dense.New(dtype, shape...), nil
 }
 
-// Graph computes a graph's outputs from its inputs.
-func Graph(ctx context.Context, g *graph.Graph, in []tensor.Value, limit Limit) ([]tensor.Value, error) {
+func runGraph(ctx context.Context, g *graph.Graph, in []tensor.Value, limit graph.Memory) ([]tensor.Value, error) {
 	if len(in) != len(g.Inputs) {
 		return nil, fmt.Errorf("the graph takes %d inputs, got %d", len(g.Inputs), len(in))
 	}
@@ -48,7 +64,7 @@ func Graph(ctx context.Context, g *graph.Graph, in []tensor.Value, limit Limit) 
 		if err != nil {
 			return nil, err
 		}
-		out, err := Node(ctx, n, in, limit)
+		out, err := runNode(ctx, n, in, limit)
 		if err != nil {
 			return nil, err
 		}
@@ -76,6 +92,10 @@ func lookUp(values map[*graph.Value]tensor.Value, wanted []*graph.Value) ([]tens
 
 // Node computes a node's outputs from its inputs, captures included.
 func Node(ctx context.Context, n *graph.Node, in []tensor.Value, limit Limit) ([]tensor.Value, error) {
+	return runNode(ctx, n, in, limit)
+}
+
+func runNode(ctx context.Context, n *graph.Node, in []tensor.Value, limit graph.Memory) ([]tensor.Value, error) {
 	own := len(in) - n.Captures
 	c := &graph.Call{Context: ctx, In: in[:own], Out: make([]tensor.Value, len(n.Outputs)), Memory: limit}
 	for _, g := range n.Bodies {
@@ -129,9 +149,9 @@ func allocate(n *graph.Node, c *graph.Call) error {
 type body struct {
 	graph    *graph.Graph
 	captures []tensor.Value
-	limit    Limit
+	limit    graph.Memory
 }
 
 func (b body) Run(ctx context.Context, in []tensor.Value) ([]tensor.Value, error) {
-	return Graph(ctx, b.graph, slices.Concat(in, b.captures), b.limit)
+	return runGraph(ctx, b.graph, slices.Concat(in, b.captures), b.limit)
 }
