@@ -42,6 +42,21 @@ func Dense(dims []int) []int {
 	return strides
 }
 
+// Broadcast returns the strides with which a row-major array of the given dims is read as one of dims to, by NumPy's
+// rule. It panics if the rule does not allow that.
+func Broadcast(dims, to []int) []int {
+	strides, missing := make([]int, len(to)), len(to)-len(dims)
+	for i, stride := range Dense(dims) {
+		switch {
+		case missing < 0 || dims[i] != 1 && dims[i] != to[missing+i]:
+			panic(fmt.Sprintf("strided: cannot broadcast %v to %v", dims, to))
+		case dims[i] != 1:
+			strides[missing+i] = stride
+		}
+	}
+	return strides
+}
+
 // An axis is one loop of a copy, with its strides in bytes.
 type axis struct{ n, dst, src int }
 

@@ -3,10 +3,19 @@ package strided
 import (
 	"fmt"
 	"math"
+	"slices"
 )
 
 // A span is where a view's first element lies in its buffer, and how long the buffer must be, in bytes.
 type span struct{ origin, end int }
+
+// Extent returns how many elements a buffer needs to hold the view. It panics if no buffer could.
+func (v View) Extent(dims ...int) int {
+	if slices.Contains(dims, 0) {
+		return 0
+	}
+	return spanOf(1, dims, v.explicit(dims)).end
+}
 
 func (v View) explicit(dims []int) View {
 	if v.Strides == nil {

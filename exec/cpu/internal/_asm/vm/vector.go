@@ -44,6 +44,18 @@ func (m *Machine) Store(d Mem, a Vec, k Mask) {
 // StoreLane writes a's first lane.
 func (m *Machine) StoreLane(d Mem, a Vec) { m.emit.storeLane(d, a) }
 
+// LoadBytes reads Lanes unsigned bytes as int32.
+func (m *Machine) LoadBytes(d Vec, a Mem) { m.emit.loadBytes(d, a) }
+
+// LoadHalves reads Lanes float16 values as float32.
+func (m *Machine) LoadHalves(d Vec, a Mem) { m.emit.loadHalves(d, a) }
+
+// StoreHalves writes a as Lanes float16 values, rounded to nearest, ties to even.
+func (m *Machine) StoreHalves(d Mem, a Vec) {
+	defer m.scope()()
+	m.emit.storeHalves(d, a)
+}
+
 // Add sets d to a + b.
 func (m *Machine) Add(d Vec, a, b Source) { m.binary(opAdd, d, a, b) }
 

@@ -95,6 +95,10 @@ func (x x86) store(d Mem, a Vec, k Mask) {
 
 func (x x86) storeLane(d Mem, a Vec) { x.Raw("VMOVSS", xmm(a), d) }
 
+func (x x86) loadBytes(d Vec, a Mem)   { x.Raw("VPMOVZXBD", a, d) }
+func (x x86) loadHalves(d Vec, a Mem)  { x.Raw("VCVTPH2PS", a, d) }
+func (x x86) storeHalves(d Mem, a Vec) { x.Raw("VCVTPS2PH", Imm(0), a, d) }
+
 func (x x86) unary(op vectorOp, d Vec, a Source) {
 	operand, suffix := x.flexible(a)
 	mode, rounds := x86Roundings[op]
