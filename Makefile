@@ -22,6 +22,7 @@ GOLANGCI_STAMP := .cache/bin/installed-golangci-lint-$(GOLANGCI_VERSION)
 
 test: test-data
 	ONNXRUN_REQUIRE=test go test ./...
+	$(LIGHT)/bin/python -m pytest --quiet bench
 
 test-full: test-data $(FULL_STAMP)
 	$(FULL)/bin/python -m models all

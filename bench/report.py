@@ -50,8 +50,10 @@ def provenance(contest: Contest, command: str) -> str:
     go = execute("go", "version", contest.command).output.split()[-1]
     cap = f", ONNXRUN_ISA={isa}" if (isa := os.environ.get("ONNXRUN_ISA")) else ""
     return (
-        f"{_processor()}, {os.cpu_count()} logical cores, {platform.system()}{cap}; {', '.join([go, *versions])}.\n"
-        f"Medians of {contest.rounds} alternating rounds; a ratio below 1 favours onnxrun. Command: `{command}`."
+        f"{_processor()}, {os.cpu_count()} logical cores, {platform.system()}{cap};"
+        f" {', '.join([go, *versions])}.\n"
+        f"Medians of {contest.rounds} alternating rounds; a ratio below 1 favours onnxrun.\n"
+        f"Command: `{command}`."
     )
 
 
