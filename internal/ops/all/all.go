@@ -3,5 +3,6 @@ package all
 
 import (
 	// Each family registers its operators in init.
+	_ "github.com/onnxrun/onnxrun/internal/ops/elementwise"
 	_ "github.com/onnxrun/onnxrun/internal/ops/move"
 )

@@ -1,0 +1,150 @@
+package elementwise
+
+import (
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/onnxrun/onnxrun/internal/dense"
+	"github.com/onnxrun/onnxrun/internal/dim"
+	"github.com/onnxrun/onnxrun/internal/graph"
+	"github.com/onnxrun/onnxrun/internal/minifloat"
+	"github.com/onnxrun/onnxrun/internal/ops"
+	"github.com/onnxrun/onnxrun/tensor"
+)
+
+const castable = dense.All &^ dense.Complex
+
+func init() {
+	ops.Register(
+		ops.Definition{Name: "Cast", Since: 1, Signature: "T -> U", T: castable, U: castable, New: parseCast},
+		ops.Definition{
+			Name: "CastLike", Since: 15, Signature: "T U -> U", T: castable, U: castable,
+			New: func(a *ops.Attributes) graph.Reference { return &castLike{parseNarrowing(a)} },
+		},
+	)
+}
+
+// Cast converts elements to another type.
+type Cast struct {
+	To tensor.DType
+	narrowing
+}
+
+// narrowing says how to convert to the floats of eight bits.
+type narrowing struct {
+	saturate bool
+	rounding minifloat.Rounding
+	// Until opset 24, infinity became NaN in the types without a negative zero,
+	// saturating or not.
+	infinityIsNaN bool
+}
+
+const unsignedZero dense.Types = 1<<tensor.Float8E4M3FNUZ | 1<<tensor.Float8E5M2FNUZ
+
+// roundModes is indexed by minifloat.Rounding.
+var roundModes = []string{"up", "down", "nearest"}
+
+// typeNames holds the values of the attribute "to" before opset 6.
+var typeNames = map[string]tensor.DType{
+	"FLOAT": tensor.Float32, "FLOAT16": tensor.Float16, "DOUBLE": tensor.Float64, "BOOL": tensor.Bool, "STRING": tensor.String,
+	"INT8": tensor.Int8, "INT16": tensor.Int16, "INT32": tensor.Int32, "INT64": tensor.Int64,
+	"UINT8": tensor.Uint8, "UINT16": tensor.Uint16, "UINT32": tensor.Uint32, "UINT64": tensor.Uint64,
+}
+
+func parseCast(a *ops.Attributes) graph.Reference {
+	a.Require("to")
+	op := &Cast{narrowing: parseNarrowing(a)}
+	if a.Opset() < 6 {
+		op.To = typeNames[a.Choice("to", slices.Sorted(maps.Keys(typeNames))...)]
+	} else {
+		op.To = a.DType("to", tensor.Float32, castable)
+	}
+	return op
+}
+
+func parseNarrowing(a *ops.Attributes) narrowing {
+	return narrowing{
+		saturate:      a.Bool("saturate", true),
+		rounding:      minifloat.Rounding(slices.Index(roundModes, a.Choice("round_mode", roundModes...))),
+		infinityIsNaN: a.Opset() < 24,
+	}
+}
+
+// ToleratesUnknown implements graph.Tolerant.
+func (*Cast) ToleratesUnknown() {}
+
+func (op *Cast) Infer(in graph.Facts) ([]graph.Fact, error) {
+	out := graph.Fact{Kind: graph.KindTensor, DType: op.To, Ranked: in[0].Ranked, Shape: in[0].Shape}
+	out = withContents(out, in[:1], func(x []dim.Expr) (dim.Expr, bool) {
+		if op.To == tensor.Bool && in[0].DType != tensor.Bool {
+			return differs(x[0], dim.Of(0)), true
+		}
+		return x[0], true
+	})
+	return []graph.Fact{out}, nil
+}
+
+func (op *Cast) Eval(c *graph.Call) error { return op.convert(c.Output(0), c.Input(0)) }
+
+func (n narrowing) convert(y, x *tensor.Tensor) error {
+	switch from, to := x.DType(), y.DType(); {
+	case from == to:
+		dense.Copy(y, 0, x, 0, x.Len())
+	case from == tensor.String:
+		numbers, err := parseNumbers(x, to)
+		if err != nil {
+			return err
+		}
+		return n.convert(y, numbers)
+	case to == tensor.String:
+		formatNumbers(dense.Strings(y), x)
+	case dense.TinyFloats.Has(to):
+		n.encode(y, dense.Float64s(x))
+	case dense.IsFloat(from) && dense.TinyInts.Has(to): // these alone round, and do not truncate
+		apply(y, x, math.RoundToEven)
+	case dense.IsFloat(from):
+		dense.Write(y, dense.Float64s(x))
+	case from == tensor.Uint64:
+		dense.Write(y, dense.Read[uint64](x))
+	default:
+		dense.Write(y, dense.Read[int64](x))
+	}
+	return nil
+}
+
+func (n narrowing) encode(y *tensor.Tensor, xs []float64) {
+	codes := dense.Bytes(y)
+	if y.DType() == tensor.Float8E8M0 {
+		for i, x := range xs {
+			codes[i] = minifloat.EncodeE8M0(x, n.rounding, n.saturate)
+		}
+		return
+	}
+	format, infinityIsNaN := dense.Format(y.DType()), n.infinityIsNaN && unsignedZero.Has(y.DType())
+	for i, x := range xs {
+		codes[i] = uint8(format.Encode(x, n.saturate && (!infinityIsNaN || !math.IsInf(x, 0))))
+	}
+}
+
+// castLike converts its first input to the type of its second.
+type castLike struct{ narrowing }
+
+// ToleratesUnknown implements graph.Tolerant.
+func (*castLike) ToleratesUnknown() {}
+
+func (*castLike) Infer(in graph.Facts) ([]graph.Fact, error) {
+	return (&Cast{To: in[1].DType}).Infer(in)
+}
+
+func (op *castLike) Eval(c *graph.Call) error { return op.convert(c.Output(0), c.Input(0)) }
+
+// Expand implements ops.Composite.
+func (op *castLike) Expand(b *ops.Builder, n *graph.Node) []*graph.Value {
+	to := n.Inputs[1].DType
+	if op.infinityIsNaN && unsignedZero.Has(to) {
+		return nil // the newest Cast differs
+	}
+	attrs := ops.Attrs{"to": int(to), "saturate": truth[int](op.saturate), "round_mode": roundModes[op.rounding]}
+	return []*graph.Value{b.Op("Cast", attrs, n.Inputs[0])}
+}
