@@ -1,0 +1,103 @@
+package norm
+
+import (
+	"math"
+
+	"github.com/onnxrun/onnxrun/internal/dense"
+	"github.com/onnxrun/onnxrun/internal/dim"
+	"github.com/onnxrun/onnxrun/internal/graph"
+	"github.com/onnxrun/onnxrun/internal/ops"
+)
+
+func init() {
+	ops.Register(ops.Definition{
+		Name: "BatchNormalization", Since: 1, Signature: "T T T T T -> T T? T? T? T?", T: dense.Floats,
+		New: parseBatchNormalization,
+	}, ops.Definition{
+		Name: "BatchNormalization", Since: 14, Signature: "T float float U U -> T U? U?", T: dense.Floats, U: dense.Floats,
+		New: parseBatchNormalization,
+	})
+}
+
+// BatchNormalization computes (X-mean)/sqrt(var+Epsilon)*scale + B for each
+// channel, from the inputs X, scale, B, mean and var.
+type BatchNormalization struct {
+	Epsilon, Momentum float64
+	// Training uses the batch's own statistics. The further outputs are then the
+	// running mean and variance and, before opset 14, the batch's.
+	Training bool
+	// PerElement is spatial=0: the parameters may have the shape of a whole sample.
+	PerElement bool
+}
+
+func parseBatchNormalization(a *ops.Attributes) graph.Reference {
+	op := &BatchNormalization{Epsilon: a.Float("epsilon", 1e-5), Momentum: a.Float("momentum", 0.9)}
+	op.PerElement = a.Opset() < 9 && !a.Bool("spatial", true)
+	switch {
+	case a.Opset() < 7:
+		op.Training = !a.Bool("is_test", false) && a.Outputs() > 1
+	case a.Opset() < 14:
+		op.Training = a.Outputs() > 1
+	default:
+		op.Training = a.Bool("training_mode", false)
+	}
+	if !op.Training && a.Outputs() > 1 {
+		a.Errorf("got %d outputs, but only training mode has more than one", a.Outputs())
+	}
+	return op
+}
+
+func (op *BatchNormalization) Infer(in graph.Facts) ([]graph.Fact, error) {
+	x := in[0]
+	var shape dim.Shape
+	switch {
+	case x.Rank() == 0:
+		return nil, wantChannels(x)
+	case x.Rank() == 1:
+		shape = dim.ShapeOf(1)
+	case op.PerElement && in[1].Rank() > 1:
+		shape = x.Shape[1:]
+	default:
+		shape = x.Shape[1:2]
+	}
+	for i, name := range []string{"scale", "B", "mean", "var"} {
+		if err := ops.WantShape(name, in[1+i], shape...); err != nil {
+			return nil, err
+		}
+	}
+	statistic := in[3].Type()
+	return []graph.Fact{x.Type(), statistic, statistic, statistic, statistic}, nil
+}
+
+func (op *BatchNormalization) Eval(c *graph.Call) error {
+	x, scale, bias := dense.Float64s(c.Input(0)), dense.Float64s(c.Input(1)), dense.Float64s(c.Input(2))
+	mean, variance := dense.Float64s(c.Input(3)), dense.Float64s(c.Input(4))
+	channels, size := len(scale), 1
+	if len(x) > 0 {
+		size = len(x) / c.Input(0).Shape()[0] / channels
+	}
+	if op.Training {
+		var samples []float64
+		for channel := range channels {
+			samples = samples[:0]
+			for start := channel * size; start < len(x); start += channels * size {
+				samples = append(samples, x[start:start+size]...)
+			}
+			mean[channel], variance[channel] = moments(samples)
+		}
+		for i, current := range [][]float64{mean, variance} {
+			running := dense.Float64s(c.Input(3 + i))
+			for channel, v := range current {
+				running[channel] = running[channel]*op.Momentum + v*(1-op.Momentum)
+			}
+			dense.SetFloat64s(c.Output(1+i), running)
+			dense.SetFloat64s(c.Output(3+i), current)
+		}
+	}
+	for plane := range len(x) / size {
+		k := plane % channels
+		rescale(x[plane*size:][:size], mean[k], scale[k]/math.Sqrt(variance[k]+op.Epsilon), bias[k])
+	}
+	dense.SetFloat64s(c.Output(0), x)
+	return nil
+}

@@ -1,0 +1,93 @@
+package norm
+
+import (
+	"math"
+	"slices"
+
+	"github.com/onnxrun/onnxrun/internal/dense"
+	"github.com/onnxrun/onnxrun/internal/graph"
+	"github.com/onnxrun/onnxrun/internal/ops"
+)
+
+func init() {
+	define := func(name string, build func(axis int, flatten bool) graph.Reference) {
+		ops.Register(ops.Definition{
+			Name: name, Since: 1, Signature: "T -> T", T: dense.Floats,
+			New: func(a *ops.Attributes) graph.Reference {
+				if a.Opset() < 13 {
+					return build(a.Int("axis", 1), true)
+				}
+				return build(a.Int("axis", -1), false)
+			},
+		})
+	}
+	define("Softmax", func(axis int, flatten bool) graph.Reference { return &Softmax{Axis: axis, Flatten: flatten} })
+	define("LogSoftmax", func(axis int, flatten bool) graph.Reference { return &Softmax{Axis: axis, Log: true, Flatten: flatten} })
+	define("Hardmax", func(axis int, flatten bool) graph.Reference { return &Hardmax{Axis: axis, Flatten: flatten} })
+}
+
+// Softmax is Softmax and LogSoftmax. A line that is all -Inf gives NaN.
+type Softmax struct {
+	Axis int // may be negative
+	Log  bool
+	// Flatten is the meaning before opset 13: Axis and all later axes are one.
+	Flatten bool
+}
+
+// Axes returns the range of axes over which the results sum to one.
+func (op *Softmax) Axes(rank int) (first, end int) { return axisRange(op.Axis, op.Flatten, rank) }
+
+func axisRange(axis int, flatten bool, rank int) (first, end int) {
+	first = ops.Wrap(axis, rank)
+	if flatten {
+		return first, rank
+	}
+	return first, first + 1
+}
+
+func (op *Softmax) Infer(in graph.Facts) ([]graph.Fact, error) { return inferAlong(op.Axis, in[0]) }
+
+func (op *Softmax) Eval(c *graph.Call) error {
+	first, end := op.Axes(len(c.Input(0).Shape()))
+	if op.Log {
+		return mapLines(c, first, end, logSoftmax)
+	}
+	return mapLines(c, first, end, SoftmaxLine)
+}
+
+// SoftmaxLine replaces a line, which is not empty, by its softmax.
+func SoftmaxLine(line []float64) {
+	peak, sum := slices.Max(line), 0.0
+	for i, x := range line {
+		line[i] = math.Exp(x - peak)
+		sum += line[i]
+	}
+	rescale(line, 0, 1/sum, 0)
+}
+
+func logSoftmax(line []float64) {
+	peak, sum := slices.Max(line), 0.0
+	for _, x := range line {
+		sum += math.Exp(x - peak)
+	}
+	rescale(line, peak, 1, -math.Log(sum))
+}
+
+// Hardmax marks the first greatest element of each line with a one. Its fields
+// are as in Softmax.
+type Hardmax struct {
+	Axis    int
+	Flatten bool
+}
+
+func (op *Hardmax) Infer(in graph.Facts) ([]graph.Fact, error) { return inferAlong(op.Axis, in[0]) }
+
+func (op *Hardmax) Eval(c *graph.Call) error {
+	first, end := axisRange(op.Axis, op.Flatten, len(c.Input(0).Shape()))
+	return mapLines(c, first, end, func(line []float64) {
+		peak := slices.Max(line)
+		at := slices.IndexFunc(line, func(x float64) bool { return x == peak || math.IsNaN(x) })
+		clear(line)
+		line[at] = 1
+	})
+}

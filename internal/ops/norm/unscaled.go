@@ -1,0 +1,129 @@
+package norm
+
+import (
+	"math"
+	"slices"
+
+	"github.com/onnxrun/onnxrun/internal/dense"
+	"github.com/onnxrun/onnxrun/internal/graph"
+	"github.com/onnxrun/onnxrun/internal/ops"
+)
+
+// These normalisations have no learned scale or bias.
+func init() {
+	ops.Register(ops.Definition{
+		Name: "LRN", Since: 1, Signature: "T -> T", T: dense.Floats,
+		New: func(a *ops.Attributes) graph.Reference {
+			a.Require("size")
+			op := &LRN{Size: a.Int("size", 1), Alpha: a.Float("alpha", 1e-4), Beta: a.Float("beta", 0.75), Bias: a.Float("bias", 1)}
+			if op.Size < 1 {
+				a.Errorf(`attribute "size" is %d, want a positive number`, op.Size)
+			}
+			return op
+		},
+	}, ops.Definition{
+		Name: "LpNormalization", Since: 1, Signature: "T -> T", T: dense.Floats,
+		New: func(a *ops.Attributes) graph.Reference {
+			op := &LpNormalization{Axis: a.Int("axis", -1), P: a.Int("p", 2)}
+			if op.P != 1 && op.P != 2 {
+				a.Errorf(`attribute "p" is %d, want 1 or 2`, op.P)
+			}
+			return op
+		},
+	}, ops.Definition{
+		Name: "MeanVarianceNormalization", Since: 9, Signature: "T -> T", T: dense.Floats,
+		New: func(a *ops.Attributes) graph.Reference {
+			if !a.Has("axes") {
+				return &MeanVarianceNormalization{Axes: []int{0, 2, 3}}
+			}
+			return &MeanVarianceNormalization{Axes: a.Ints("axes")}
+		},
+	})
+}
+
+// LRN divides each element by (Bias + Alpha/Size*sum)^Beta, where sum is that of
+// the squares in the Size channels around it.
+type LRN struct {
+	Size              int
+	Alpha, Beta, Bias float64
+}
+
+func (op *LRN) Infer(in graph.Facts) ([]graph.Fact, error) {
+	return []graph.Fact{in[0].Type()}, wantChannels(in[0])
+}
+
+func (op *LRN) Eval(c *graph.Call) error {
+	var original []float64
+	return mapLines(c, 1, 2, func(line []float64) {
+		original = append(original[:0], line...)
+		for i := range line {
+			sum := 0.0
+			for _, x := range original[max(i-(op.Size-1)/2, 0):min(i+op.Size/2+1, len(line))] {
+				sum += x * x
+			}
+			line[i] /= math.Pow(op.Bias+op.Alpha/float64(op.Size)*sum, op.Beta)
+		}
+	})
+}
+
+// LpNormalization divides each line by its P-norm. A line of zeros stays so.
+type LpNormalization struct{ Axis, P int }
+
+func (op *LpNormalization) Infer(in graph.Facts) ([]graph.Fact, error) {
+	return inferAlong(op.Axis, in[0])
+}
+
+func (op *LpNormalization) Eval(c *graph.Call) error {
+	axis := ops.Wrap(op.Axis, len(c.Input(0).Shape()))
+	return mapLines(c, axis, axis+1, func(line []float64) {
+		var sum, squares float64
+		for _, x := range line {
+			sum, squares = sum+math.Abs(x), squares+x*x
+		}
+		if op.P == 2 {
+			sum = math.Sqrt(squares)
+		}
+		if sum != 0 {
+			rescale(line, 0, 1/sum, 0)
+		}
+	})
+}
+
+// MeanVarianceNormalization standardises over Axes, or over all if it is empty.
+type MeanVarianceNormalization struct{ Axes []int }
+
+func (op *MeanVarianceNormalization) Infer(in graph.Facts) ([]graph.Fact, error) {
+	_, err := ops.Axes(op.Axes, in[0].Rank())
+	return []graph.Fact{in[0].Type()}, err
+}
+
+func (op *MeanVarianceNormalization) Eval(c *graph.Call) error {
+	const epsilon = 1e-9 // the spec adds it to the deviation, not the variance
+	shape := c.Input(0).Shape()
+	if c.Input(0).Len() == 0 {
+		return nil
+	}
+	axes, _ := ops.Axes(op.Axes, len(shape))
+	var kept, reduced []int
+	for axis := range shape {
+		if len(axes) == 0 || slices.Contains(axes, axis) {
+			reduced = append(reduced, axis)
+		} else {
+			kept = append(kept, axis)
+		}
+	}
+	perm := slices.Concat(kept, reduced)
+	rows := dense.Transpose(c.Input(0), perm...)
+	x := dense.Float64s(rows)
+	for row := range slices.Chunk(x, dense.Count(rows.Shape()[len(kept):])) {
+		mean, variance := moments(row)
+		rescale(row, mean, 1/(math.Sqrt(variance)+epsilon), 0)
+	}
+	dense.SetFloat64s(rows, x)
+	strides := make([]int, len(shape))
+	for i, stride := range dense.Strides(rows.Shape()) {
+		strides[perm[i]] = stride
+	}
+	dense.Gather(c.Output(0), rows, shape, strides, 0)
+	return nil
+}

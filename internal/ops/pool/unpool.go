@@ -1,0 +1,82 @@
+package pool
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/onnxrun/onnxrun/internal/dense"
+	"github.com/onnxrun/onnxrun/internal/dim"
+	"github.com/onnxrun/onnxrun/internal/graph"
+	"github.com/onnxrun/onnxrun/internal/ops"
+	"github.com/onnxrun/onnxrun/internal/ops/window"
+)
+
+func init() {
+	ops.Register(ops.Definition{
+		Name: "MaxUnpool", Since: 9, Signature: "T int64 int64? -> T", T: dense.Floats,
+		New: func(a *ops.Attributes) graph.Reference {
+			a.Require("kernel_shape")
+			return &MaxUnpool{window.Parse(a, window.HasKernel)}
+		},
+	})
+}
+
+// MaxUnpool puts elements back at the offsets that MaxPool took them from.
+//
+// The offsets count through the shape that the window implies. As ONNX's own
+// tests require, a larger output_shape extends that result with zeros. Any other
+// output_shape replaces the implied one.
+type MaxUnpool struct{ window.Window }
+
+func (op *MaxUnpool) impliedShape(x dim.Shape) dim.Shape {
+	shape := slices.Clone(x)
+	for axis, k := range op.Kernel {
+		shape[2+axis] = op.InputSize(axis, x[2+axis], dim.Of(k))
+	}
+	return shape
+}
+
+func (op *MaxUnpool) Infer(in graph.Facts) ([]graph.Fact, error) {
+	x, given := in[0], in.At(2)
+	input, err := window.Spatial("X", x)
+	if err := cmp.Or(
+		err,
+		op.Check(len(input), dim.ShapeOf(op.Kernel...)),
+		ops.WantShape("I", in[1], x.Shape...),
+		ops.WantShape("output_shape", given, dim.Of(x.Rank())),
+	); err != nil {
+		return nil, err
+	}
+	if given == nil {
+		return ops.Result(x.DType, op.impliedShape(x.Shape))
+	}
+	shape, ok := given.Exprs()
+	if !ok {
+		shape = dim.UnknownShape(x.Rank())
+	}
+	if x.Shape[:2].Differs(shape[:2]) {
+		return nil, fmt.Errorf("output_shape %v changes the batch or channels of %v", dim.Shape(shape), x.Shape)
+	}
+	return ops.Result(x.DType, shape)
+}
+
+func (op *MaxUnpool) Eval(c *graph.Call) error {
+	x, y := c.Input(0), c.Output(0)
+	frame, _ := op.impliedShape(dim.ShapeOf(x.Shape()...)).Ints()
+	if !slices.EqualFunc(frame, y.Shape(), func(implied, size int) bool { return 0 < implied && implied <= size }) {
+		frame = y.Shape()
+	}
+	strides, count := dense.Strides(y.Shape()), dense.Count(frame)
+	for i, index := range dense.Ints(c.Input(1)) {
+		if index < 0 || index >= count {
+			return fmt.Errorf("index %d is out of range for shape %v", index, frame)
+		}
+		offset := 0
+		for axis, size := range slices.Backward(frame) {
+			offset, index = offset+index%size*strides[axis], index/size
+		}
+		dense.Copy(y, offset, x, i, 1)
+	}
+	return nil
+}
