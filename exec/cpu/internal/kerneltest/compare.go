@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"testing"
 
+	"github.com/onnxrun/onnxrun/exec/cpu/internal/isa"
 	"github.com/onnxrun/onnxrun/exec/cpu/internal/workers"
 )
 
@@ -58,4 +59,24 @@ func Team(tb testing.TB, threads int) *workers.Team {
 		tb.Cleanup(func() { runtime.GOMAXPROCS(procs) })
 	}
 	return workers.NewTeam(threads)
+}
+
+// OnEveryLevel calls run on each available instruction set, alone and with a team, and checks that the two results are
+// identical and [Close] to want.
+func OnEveryLevel(t *testing.T, want []float64, tolerance float64, run func(isa.Level, *workers.Team) []float32) {
+	t.Helper()
+	team := Team(t, 3)
+	for _, level := range isa.Available() {
+		if level == isa.Generic && testing.Short() && len(isa.Available()) > 1 {
+			continue
+		}
+		passed := t.Run(level.String(), func(t *testing.T) {
+			alone := run(level, nil)
+			Close(t, want, alone, tolerance)
+			Identical(t, alone, run(level, team))
+		})
+		if !passed {
+			t.FailNow()
+		}
+	}
 }
