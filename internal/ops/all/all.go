@@ -5,7 +5,9 @@ import (
 	// Each family registers its operators in init.
 	_ "github.com/onnxrun/onnxrun/internal/ops/conv"
 	_ "github.com/onnxrun/onnxrun/internal/ops/elementwise"
+	_ "github.com/onnxrun/onnxrun/internal/ops/linalg"
 	_ "github.com/onnxrun/onnxrun/internal/ops/move"
 	_ "github.com/onnxrun/onnxrun/internal/ops/norm"
 	_ "github.com/onnxrun/onnxrun/internal/ops/pool"
+	_ "github.com/onnxrun/onnxrun/internal/ops/reduce"
 )

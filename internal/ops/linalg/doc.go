@@ -1,0 +1,2 @@
+// Package linalg defines matrix products, Einstein sums and determinants.
+package linalg

@@ -1,0 +1,82 @@
+package linalg
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+
+	"github.com/onnxrun/onnxrun/internal/dense"
+	"github.com/onnxrun/onnxrun/internal/graph"
+	"github.com/onnxrun/onnxrun/internal/ops"
+)
+
+func init() {
+	ops.Register(ops.Definition{Name: "Gemm", Since: 1, Signature: "T T T? -> T", T: dense.Numbers, New: parseGemm})
+}
+
+// Gemm is Alpha·A·B + Beta·C for matrices A and B, which it may transpose
+// first. C is optional, broadcasts to the result, and is not read if Beta is 0.
+type Gemm struct {
+	Alpha, Beta    float64
+	TransA, TransB bool
+}
+
+func parseGemm(a *ops.Attributes) graph.Reference {
+	if a.Opset() < 7 {
+		a.Ignore("broadcast") // it only permitted what is now always allowed
+	}
+	return &Gemm{
+		Alpha: a.Float("alpha", 1), Beta: a.Float("beta", 1),
+		TransA: a.Bool("transA", false), TransB: a.Bool("transB", false),
+	}
+}
+
+func (op *Gemm) Infer(in graph.Facts) ([]graph.Fact, error) {
+	if err := cmp.Or(ops.WantRank("A", in[0], 2), ops.WantRank("B", in[1], 2)); err != nil {
+		return nil, err
+	}
+	shape, err := ProductShape(dense.Permute(in[0].Shape, order(op.TransA)), dense.Permute(in[1].Shape, order(op.TransB)))
+	if err != nil {
+		return nil, err
+	}
+	if c := in.At(2); c != nil && !c.Shape.BroadcastsTo(shape) {
+		return nil, fmt.Errorf("the addend's shape %v does not broadcast to %v", c.Shape, shape)
+	}
+	return ops.Result(in[0].DType, shape)
+}
+
+func order(transposed bool) []int {
+	if transposed {
+		return []int{1, 0}
+	}
+	return []int{0, 1}
+}
+
+func (op *Gemm) Eval(c *graph.Call) error {
+	if dense.IsFloat(c.Input(0).DType()) || op.Alpha != math.Trunc(op.Alpha) || op.Beta != math.Trunc(op.Beta) {
+		return gemm[float64](op, c)
+	}
+	return gemm[int64](op, c)
+}
+
+func gemm[T float64 | int64](op *Gemm, c *graph.Call) error {
+	y := c.Output(0)
+	if y.Len() == 0 {
+		return nil
+	}
+	a, b := dense.Transpose(c.Input(0), order(op.TransA)...), dense.Transpose(c.Input(1), order(op.TransB)...)
+	ys := make([]T, y.Len())
+	if err := Multiply(c.Context, ys, dense.Read[T](a), dense.Read[T](b), a.Shape(), b.Shape()); err != nil {
+		return err
+	}
+	for i := range ys {
+		ys[i] *= T(op.Alpha)
+	}
+	if op.Beta != 0 {
+		for i, addend := range dense.Read[T](dense.Broadcast(c.Input(2), y.Shape())) {
+			ys[i] += T(op.Beta) * addend
+		}
+	}
+	dense.Write(y, ys)
+	return nil
+}

@@ -1,0 +1,135 @@
+package reduce
+
+import (
+	"math"
+	"slices"
+
+	"github.com/onnxrun/onnxrun/internal/dense"
+	"github.com/onnxrun/onnxrun/internal/dim"
+	"github.com/onnxrun/onnxrun/tensor"
+)
+
+// reducer is a Reduce's meaning, as functions of the run of elements that make
+// one result. Unsigned integers go through ints, and
+// integers through floats, unless they have their own form.
+type reducer struct {
+	floats func([]float64) float64
+	ints   func([]int64) int64
+	uints  func([]uint64) uint64
+	exprs  func(a, b dim.Expr) dim.Expr
+	// empty, if set, gives the result of no integers from their type's range.
+	empty func(lowest, highest int64) int64
+}
+
+func init() {
+	const ordered = dense.Numbers | dense.Bool
+	define("ReduceSum", 13, dense.Numbers, reducer{floats: sum[float64], ints: sum[int64], exprs: dim.Expr.Add})
+	define("ReduceProd", 18, dense.Numbers, reducer{floats: product[float64], ints: product[int64], exprs: dim.Expr.Mul})
+	define("ReduceMean", 18, dense.Numbers, reducer{
+		floats: mean[float64], ints: mean[int64], uints: mean[uint64],
+		empty: func(_, _ int64) int64 { return 0 },
+	})
+	define("ReduceMax", 18, ordered, reducer{
+		floats: greatest, ints: slices.Max[[]int64], uints: slices.Max[[]uint64], exprs: dim.Max,
+		empty: func(lowest, _ int64) int64 { return lowest },
+	})
+	define("ReduceMin", 18, ordered, reducer{
+		floats: least, ints: slices.Min[[]int64], uints: slices.Min[[]uint64], exprs: dim.Min,
+		empty: func(_, highest int64) int64 { return highest },
+	})
+	define("ReduceL1", 18, dense.Numbers, reducer{floats: sumOfMagnitudes[float64], ints: sumOfMagnitudes[int64], uints: sum[uint64]})
+	define("ReduceSumSquare", 18, dense.Numbers, reducer{floats: sumOfSquares[float64], ints: sumOfSquares[int64]})
+	define("ReduceL2", 18, dense.Numbers, reducer{floats: func(xs []float64) float64 { return math.Sqrt(sumOfSquares(xs)) }})
+	define("ReduceLogSum", 18, dense.Numbers, reducer{floats: func(xs []float64) float64 { return math.Log(sum(xs)) }})
+	define("ReduceLogSumExp", 18, dense.Numbers, reducer{floats: logSumExp})
+}
+
+// fill reduces each run of n elements of x to an element of y.
+func (r *reducer) fill(y, x *tensor.Tensor, n int) {
+	switch dtype := x.DType(); {
+	case dense.IsFloat(dtype) || r.ints == nil:
+		reduceRuns(y, x, n, r.floats)
+	case n == 0 && r.empty != nil:
+		dense.Write(y, slices.Repeat([]int64{r.empty(integerRange(dtype))}, y.Len()))
+	case r.uints != nil && dense.Unsigned.Has(dtype):
+		reduceRuns(y, x, n, r.uints)
+	default:
+		reduceRuns(y, x, n, r.ints)
+	}
+}
+
+// integerRange returns values that dense.Write stores as the type's extremes.
+func integerRange(dtype tensor.DType) (lowest, highest int64) {
+	if !dense.Signed.Has(dtype) {
+		return 0, -1
+	}
+	lowest = -1 << (dense.Bits(dtype) - 1)
+	return lowest, ^lowest
+}
+
+func reduceRuns[T dense.Wide](y, x *tensor.Tensor, n int, f func([]T) T) {
+	xs, ys := dense.Read[T](x), make([]T, y.Len())
+	for i := range ys {
+		ys[i] = f(xs[i*n:][:n])
+	}
+	dense.Write(y, ys)
+}
+
+func sum[T dense.Wide](xs []T) (total T) {
+	for _, x := range xs {
+		total += x
+	}
+	return total
+}
+
+func mean[T dense.Wide](xs []T) T { return sum(xs) / T(len(xs)) }
+
+func product[T dense.Wide](xs []T) T {
+	result := T(1)
+	for _, x := range xs {
+		result *= x
+	}
+	return result
+}
+
+func sumOfMagnitudes[T dense.Wide](xs []T) (total T) {
+	for _, x := range xs {
+		total += max(x, -x)
+	}
+	return total
+}
+
+func sumOfSquares[T dense.Wide](xs []T) (total T) {
+	for _, x := range xs {
+		total += x * x
+	}
+	return total
+}
+
+func greatest(xs []float64) float64 {
+	if len(xs) == 0 {
+		return math.Inf(-1)
+	}
+	return slices.Max(xs)
+}
+
+func least(xs []float64) float64 {
+	if len(xs) == 0 {
+		return math.Inf(1)
+	}
+	return slices.Min(xs)
+}
+
+// logSumExp takes the greatest element out of the exponents, so that they
+// cannot overflow.
+func logSumExp(xs []float64) float64 {
+	shift := greatest(xs)
+	if math.IsInf(shift, 0) {
+		return shift
+	}
+	total := 0.0
+	for _, x := range xs {
+		total += math.Exp(x - shift)
+	}
+	return shift + math.Log(total)
+}
