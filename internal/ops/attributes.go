@@ -32,14 +32,17 @@ func (a *Attributes) parse(d *Definition) (op graph.Reference, err error) {
 		return nil, a.err
 	}
 	for _, name := range slices.Sorted(maps.Keys(a.values)) {
-		// consumed_inputs was a hint for in-place execution before opset 6. Names
-		// that start with an underscore are exporters' notes.
-		if !a.read[name] && name != "consumed_inputs" && !strings.HasPrefix(name, "_") {
+		if !a.read[name] && !IsNote(name) {
 			return nil, fault.Errorf(fault.ErrUnsupported, "unsupported attribute %q", name)
 		}
 	}
 	return op, nil
 }
+
+// IsNote reports whether an attribute means nothing on any operator.
+// consumed_inputs was a hint for in-place execution before opset 6, and names
+// that start with an underscore are exporters' own.
+func IsNote(name string) bool { return name == "consumed_inputs" || strings.HasPrefix(name, "_") }
 
 // Opset returns the version of the operator's domain that the model imports.
 func (a *Attributes) Opset() int { return a.node.Opset }

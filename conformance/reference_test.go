@@ -1,0 +1,45 @@
+package conformance
+
+import (
+	"testing"
+
+	"github.com/onnxrun/onnxrun/internal/casetest"
+	"github.com/onnxrun/onnxrun/internal/graph"
+	"github.com/onnxrun/onnxrun/internal/interpret"
+	"github.com/onnxrun/onnxrun/internal/ops/optest"
+	"github.com/onnxrun/onnxrun/internal/source"
+	"github.com/onnxrun/onnxrun/internal/suite"
+	"github.com/onnxrun/onnxrun/onnx"
+	"github.com/onnxrun/onnxrun/tensor"
+)
+
+// TestReference runs the graph as imported, on the reference implementations,
+// and checks what the shape rules claim against what comes out.
+func TestReference(t *testing.T) {
+	suite.Backend(t, openReference, nil)
+	suite.Regressions(t, openReference)
+}
+
+func openReference(t *testing.T, path string) (casetest.Runner, error) {
+	src, err := source.Open(path)
+	if err != nil {
+		return casetest.Runner{}, err
+	}
+	t.Cleanup(func() { src.Close() })
+	var m graph.Model
+	if err := onnx.Import(&m, src, graph.Limits{}); err != nil {
+		return casetest.Runner{}, err
+	}
+	runner := casetest.Runner{Outputs: m.Graph.OutputHints}
+	for _, v := range m.Graph.Inputs {
+		runner.Inputs = append(runner.Inputs, v.Fact)
+	}
+	runner.Run = func(_ casetest.DataSet, in []tensor.Value) ([]tensor.Value, error) {
+		out, err := interpret.Graph(t.Context(), m.Graph, in, optest.Limit)
+		if err == nil {
+			optest.CheckInference(t, m.Graph, in, out)
+		}
+		return out, err
+	}
+	return runner, nil
+}
