@@ -1,0 +1,51 @@
+// Command gemm generates the kernels of package gemm.
+package main
+
+import "github.com/onnxrun/onnxrun/exec/cpu/internal/asm/vm"
+
+func main() {
+	vm.Generate("../gemm",
+		vm.Kernel{Name: "multiplyTiles", Args: "tileArgs", Variants: tileVariants},
+		vm.Kernel{Name: "copyRows", Args: "moveArgs", Body: copyRows},
+		vm.Kernel{Name: "transposeBlocks", Args: "moveArgs", Body: transposeBlocks},
+	)
+}
+
+// copyRows scales a matrix into rows that are padded with zeros to whole vectors.
+func copyRows(m *vm.Machine) {
+	src, dst := m.Arg("src"), m.Arg("dst")
+	srcStride, dstStride := m.Arg("srcStride"), m.Arg("dstStride")
+	scale, v := m.Hold(m.Field("scale").Splat()), m.Vec()
+	m.Repeat(m.Arg("rows"), func() {
+		from, to := m.Copy(src), m.Copy(dst)
+		m.Sweep(m.Arg("cols"), 2, func(vectors int, tail vm.Mask) {
+			for i := range vectors {
+				m.Mul(v, scale, m.Masked(from.At(i*m.Bytes()), tail))
+				m.Store(to.At(i*m.Bytes()), v, vm.All)
+			}
+		}, from, to)
+		m.Address(src, src.Index(srcStride, 4))
+		m.Address(dst, dst.Index(dstStride, 4))
+	})
+}
+
+// transposeBlocks scales and transposes Lanes rows, whose length is a multiple of Lanes.
+func transposeBlocks(m *vm.Machine) {
+	src, dst, cols := m.Arg("src"), m.Arg("dst"), m.Arg("cols")
+	srcStride, dstStride := m.Arg("srcStride"), m.Arg("dstStride")
+	scale, block := m.Hold(m.Field("scale").Splat()), m.Vecs(m.Lanes)
+	m.While(cols, vm.GT, vm.Imm(0), func() {
+		from := m.Copy(src)
+		for _, v := range block {
+			m.Mul(v, scale, from.At(0))
+			m.Address(from, from.Index(srcStride, 4))
+		}
+		m.Transpose(block)
+		for _, v := range block {
+			m.Store(dst.At(0), v, vm.All)
+			m.Address(dst, dst.Index(dstStride, 4))
+		}
+		m.Inc(src, vm.Imm(m.Bytes()))
+		m.Dec(cols, vm.Imm(m.Lanes))
+	})
+}

@@ -1,0 +1,232 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/onnxrun/onnxrun/exec/cpu/internal/asm/vm"
+)
+
+// These match the constants of the same names in package gemm.
+const (
+	maxRows    = 6
+	maxVectors = 4
+	unroll     = 4
+	cacheLine  = 64
+)
+
+// tileVariants lists each tile that fits in the registers beside a row of B and an element of A.
+func tileVariants(s vm.ISA) []vm.Variant {
+	var vs []vm.Variant
+	for vectors := 1; vectors <= min(maxVectors, s.Vectors/5); vectors++ {
+		for rows := 1; rows <= maxRows && (rows+1)*vectors < s.Vectors; rows++ {
+			vs = append(vs, vm.Variant{
+				Name: fmt.Sprintf("%dx%d", rows, vectors*s.Lanes),
+				Key:  fmt.Sprintf("%d*maxRows + %d", vectors, rows),
+				Body: func(m *vm.Machine) { (&tile{Machine: m, rows: rows, vectors: vectors}).emit() },
+			})
+		}
+	}
+	return vs
+}
+
+// A tile is the part of C that is summed in registers.
+type tile struct {
+	*vm.Machine
+	rows, vectors int
+
+	sums  [][]vm.Vec
+	row   vm.Scalar // the tile's first row
+	ahead vm.Scalar // the weights to prefetch next
+}
+
+func (t *tile) emit() {
+	for range t.rows {
+		t.sums = append(t.sums, t.Vecs(t.vectors))
+	}
+	t.row, t.ahead = t.Arg("row"), t.Arg("ahead")
+	t.Lsh(t.ahead, t.ahead, 2)
+	t.Inc(t.ahead, t.Field("b"))
+	t.While(t.row, vm.LT, t.Field("end"), func() {
+		t.Scope(t.prefetchOutput)
+		t.Scope(t.start)
+		t.Scope(t.accumulate)
+		t.withTail(t.finish)
+		t.Inc(t.row, vm.Imm(t.rows))
+	})
+}
+
+// eachRow calls body with a pointer to each of the tile's rows in the named matrix.
+func (t *tile) eachRow(matrix string, body func(r int, p vm.Scalar)) {
+	t.Scope(func() {
+		p, stride, first := t.Arg(matrix), t.Arg(matrix+"Stride"), t.Scalar()
+		t.Times(first, t.row, stride)
+		t.Address(p, p.Index(first, 4))
+		for r := range t.rows {
+			if r > 0 {
+				t.Address(p, p.Index(stride, 4))
+			}
+			body(r, p)
+		}
+	})
+}
+
+// ifSet runs body if a word of the parameters is not zero.
+func (t *tile) ifSet(field vm.Mem, body func()) {
+	t.Scope(func() { t.If(t.Copy(field), vm.NE, vm.Imm(0), body) })
+}
+
+// withTail emits body twice: for whole vectors, and for a last vector that is masked.
+func (t *tile) withTail(body func(mask func(vector int) vm.Mask)) {
+	t.Scope(func() {
+		lanes := t.Arg("tail")
+		t.IfElse(lanes, vm.EQ, vm.Imm(0), func() {
+			body(func(int) vm.Mask { return vm.All })
+		}, func() {
+			tail := t.Tail(lanes)
+			body(func(vector int) vm.Mask {
+				if vector == t.vectors-1 {
+					return tail
+				}
+				return vm.All
+			})
+		})
+	})
+}
+
+// prefetchOutput asks for the lines that finish will touch, which are too far apart for the
+// hardware to guess.
+func (t *tile) prefetchOutput() {
+	lines := func(_ int, p vm.Scalar) {
+		for at := 0; at < t.vectors*t.Bytes(); at += cacheLine {
+			t.Prefetch(p.At(at), vm.L1)
+		}
+	}
+	t.ifSet(t.Field("cold"), func() {
+		t.eachRow("c", lines)
+		t.ifSet(t.Len("residual"), func() { t.eachRow("residual", lines) })
+	})
+}
+
+// start sets the sums to the bias.
+func (t *tile) start() {
+	t.IfElse(t.Copy(t.Len("bias")), vm.EQ, vm.Imm(0), func() {
+		for _, sum := range t.sums[0] {
+			t.Zero(sum)
+		}
+	}, func() {
+		bias := t.Arg("bias")
+		t.withTail(func(mask func(int) vm.Mask) {
+			for v, sum := range t.sums[0] {
+				t.Load(sum, bias.At(v*t.Bytes()), mask(v))
+			}
+		})
+	})
+	for _, row := range t.sums[1:] {
+		for v, sum := range row {
+			t.Move(sum, t.sums[0][v])
+		}
+	}
+}
+
+// rowPointers takes a register for each row of A.
+func (t *tile) rowPointers() []vm.Scalar {
+	a := make([]vm.Scalar, t.rows)
+	for r := range a {
+		a[r] = t.Scalar()
+	}
+	t.Scope(func() {
+		t.IfElse(t.Copy(t.Len("starts")), vm.EQ, vm.Imm(0), func() {
+			t.eachRow("a", func(r int, p vm.Scalar) { t.Set(a[r], p) })
+		}, func() {
+			base, starts := t.Arg("a"), t.Arg("starts")
+			for r := range a {
+				t.Set(a[r], starts.Index(t.row, 8).Plus(8*r))
+				t.Address(a[r], base.Index(a[r], 4))
+			}
+		})
+	})
+	return a
+}
+
+// accumulate runs down the panel, taking each row of A one segment after another.
+func (t *tile) accumulate() {
+	a := t.rowPointers()
+	b, segment := t.Arg("b"), t.Arg("segments")
+	k, left := t.Scalar(), t.Scalar()
+	weights := t.Vecs(t.vectors)
+	splats := t.Vecs(min(2, t.FreeVecs()))
+	rowBytes := t.vectors * t.Bytes()
+
+	steps := func(n int) {
+		for i := range n {
+			for v, w := range weights {
+				t.Move(w, b.At(i*rowBytes+v*t.Bytes()))
+			}
+			for r, row := range t.sums {
+				x := splats[r%len(splats)]
+				t.Move(x, a[r].Index(k, 4).Plus(4*i).Splat())
+				for v, sum := range row {
+					t.MulAdd(sum, x, weights[v], sum)
+				}
+			}
+		}
+		t.Inc(b, vm.Imm(n*rowBytes))
+		t.Inc(k, vm.Imm(n))
+	}
+
+	next := t.Label("segment")
+	t.Mark(next)
+	t.Set(k, segment.At(0))
+	t.Set(left, segment.At(8))
+	t.Rsh(left, left, 2)
+	t.If(left, vm.GT, vm.Imm(0), func() {
+		t.Align()
+		t.Repeat(left, func() {
+			for at := 0; at < rowBytes/2; at += cacheLine {
+				t.Prefetch(t.ahead.At(at), vm.L2)
+			}
+			t.Inc(t.ahead, t.Field("aheadStep"))
+			steps(unroll)
+		})
+	})
+	t.Set(left, segment.At(8))
+	t.BitAnd(left, left, vm.Imm(unroll-1))
+	t.If(left, vm.GT, vm.Imm(0), func() { t.Repeat(left, func() { steps(1) }) })
+
+	const segmentBytes = 16
+	t.Inc(segment, vm.Imm(segmentBytes))
+	t.Set(left, t.Len("segments"))
+	t.Times(left, left, vm.Imm(segmentBytes))
+	t.Inc(left, t.Field("segments"))
+	t.Branch(segment, vm.LT, left, next)
+}
+
+// finish adds the residual, clips and stores.
+func (t *tile) finish(mask func(int) vm.Mask) {
+	t.ifSet(t.Len("residual"), func() {
+		t.eachRow("residual", func(r int, p vm.Scalar) {
+			for v, sum := range t.sums[r] {
+				t.Scope(func() { t.Add(sum, sum, t.Masked(p.At(v*t.Bytes()), mask(v))) })
+			}
+		})
+	})
+	limit := func(clips int, field string, op func(vm.Vec, vm.Source, vm.Source)) {
+		t.Scope(func() {
+			t.If(t.Arg("clips"), vm.GE, vm.Imm(clips), func() {
+				bound := t.Hold(t.Field(field).Splat())
+				for _, row := range t.sums {
+					for _, sum := range row {
+						op(sum, bound, sum)
+					}
+				}
+			})
+		})
+	}
+	limit(1, "lo", t.Max)
+	limit(2, "hi", t.Min)
+	t.eachRow("c", func(r int, p vm.Scalar) {
+		for v, sum := range t.sums[r] {
+			t.Store(p.At(v*t.Bytes()), sum, mask(v))
+		}
+	})
+}

@@ -1,0 +1,51 @@
+package gemm
+
+import "github.com/onnxrun/onnxrun/exec/cpu/internal/act"
+
+// Output says where a product goes, and what is done to it on the way:
+// Data = Act(product + Bias + Residual).
+type Output struct {
+	// Data has rows that start Stride elements apart. What lies between them is left alone.
+	Data   []float32
+	Stride int
+
+	// Bias has an element for each column, or is empty.
+	Bias []float32
+
+	// Residual is a matrix like Data, or is empty. It may be Data itself, with the same stride, but
+	// must not overlap it otherwise. A stride of 0 repeats one row.
+	Residual       []float32
+	ResidualStride int
+
+	Act act.Func
+}
+
+// From returns the part of the output from row i and column j on.
+func (o *Output) From(i, j int) Output {
+	part := *o
+	part.Data = o.Data[i*o.Stride+j:]
+	if len(o.Bias) > 0 {
+		part.Bias = o.Bias[j:]
+	}
+	if len(o.Residual) > 0 {
+		part.Residual = o.Residual[i*o.ResidualStride+j:]
+	}
+	return part
+}
+
+// MustHold panics unless the slices are long enough for rows × cols elements.
+func (o *Output) MustHold(rows, cols int) {
+	if rows == 0 || cols == 0 {
+		return
+	}
+	mustHold("the output", o.Data, rows, cols, o.Stride)
+	if rows > 1 && o.Stride < cols {
+		panic("gemm: the output's rows overlap")
+	}
+	if len(o.Bias) > 0 {
+		mustHold("the bias", o.Bias, 1, cols, 0)
+	}
+	if len(o.Residual) > 0 {
+		mustHold("the residual", o.Residual, rows, cols, o.ResidualStride)
+	}
+}
