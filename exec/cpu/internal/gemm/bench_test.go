@@ -3,6 +3,7 @@ package gemm
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/onnxrun/onnxrun/exec/cpu/internal/act"
 	"github.com/onnxrun/onnxrun/exec/cpu/internal/isa"
@@ -10,6 +11,7 @@ import (
 	"github.com/onnxrun/onnxrun/exec/cpu/internal/workers"
 )
 
+// BenchmarkMultiply reports the fastest run.
 func BenchmarkMultiply(b *testing.B) {
 	for _, s := range []struct {
 		name    string
@@ -26,10 +28,15 @@ func BenchmarkMultiply(b *testing.B) {
 			weights := RowMajor(kerneltest.Random(b, 2, s.k*s.n), s.k, s.n)
 			out := Output{Data: kerneltest.Floats(b, s.m*s.n), Stride: s.n, Bias: kerneltest.Random(b, 3, s.n), Act: act.Relu()}
 			plan, team := NewPlan(Pack(isa.Best(), weights, 1, kerneltest.Allocator(b))), workers.NewTeam(0)
+			repeats, best := ceilDiv(1<<18, s.m*s.k*s.n), time.Hour
 			for b.Loop() {
-				plan.Run(team, &out, a)
+				start := time.Now()
+				for range repeats {
+					plan.Run(team, &out, a)
+				}
+				best = min(best, time.Since(start))
 			}
-			b.ReportMetric(2*float64(s.m*s.k*s.n)*float64(b.N)/float64(b.Elapsed()), "GFLOP/s")
+			b.ReportMetric(2*float64(repeats*s.m*s.k*s.n)/float64(best), "GFLOP/s")
 		})
 	}
 }
