@@ -9,5 +9,6 @@ import (
 	_ "github.com/onnxrun/onnxrun/internal/ops/move"
 	_ "github.com/onnxrun/onnxrun/internal/ops/norm"
 	_ "github.com/onnxrun/onnxrun/internal/ops/pool"
+	_ "github.com/onnxrun/onnxrun/internal/ops/quant"
 	_ "github.com/onnxrun/onnxrun/internal/ops/reduce"
 )
