@@ -4,11 +4,17 @@ package all
 import (
 	// Each family registers its operators in init.
 	_ "github.com/onnxrun/onnxrun/internal/ops/conv"
+	_ "github.com/onnxrun/onnxrun/internal/ops/decode"
 	_ "github.com/onnxrun/onnxrun/internal/ops/elementwise"
 	_ "github.com/onnxrun/onnxrun/internal/ops/linalg"
+	_ "github.com/onnxrun/onnxrun/internal/ops/ml"
 	_ "github.com/onnxrun/onnxrun/internal/ops/move"
 	_ "github.com/onnxrun/onnxrun/internal/ops/norm"
 	_ "github.com/onnxrun/onnxrun/internal/ops/pool"
 	_ "github.com/onnxrun/onnxrun/internal/ops/quant"
+	_ "github.com/onnxrun/onnxrun/internal/ops/random"
 	_ "github.com/onnxrun/onnxrun/internal/ops/reduce"
+	_ "github.com/onnxrun/onnxrun/internal/ops/signal"
+	_ "github.com/onnxrun/onnxrun/internal/ops/text"
+	_ "github.com/onnxrun/onnxrun/internal/ops/train"
 )

@@ -1,0 +1,227 @@
+package ml
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/onnxrun/onnxrun/internal/dense"
+	"github.com/onnxrun/onnxrun/internal/dim"
+	"github.com/onnxrun/onnxrun/internal/graph"
+	"github.com/onnxrun/onnxrun/tensor"
+)
+
+// Forest is the one form of the three tree operators. Parsing has checked every
+// index in it, and that no path has a cycle. Paths may join, so a subtree can
+// have several parents.
+type Forest struct {
+	Roots    []Ref
+	Branches []Branch
+	// Leaf i casts Votes[Leaves[i]:Leaves[i+1]].
+	Leaves []int32
+	Votes  []Vote
+	Sets   [][]float64 // of the Member branches
+
+	Features  int // one more than the highest feature tested
+	Targets   int
+	Aggregate Aggregate
+	Base      []float64 // added to the first targets' aggregates; may be short
+	Transform Transform
+}
+
+// Ref is the index of a branch, or the complement (^) of the index of a leaf.
+type Ref int32
+
+// Branch is a node that tests one feature.
+type Branch struct {
+	// Threshold is exactly the file's, whether that is a float32 or a float64. For
+	// Member it is an index into Forest.Sets.
+	Threshold   float64
+	Feature     int32
+	True, False Ref
+	Test        Test
+	MissingTrue bool // NaN passes; otherwise it passes only NotEqual
+}
+
+// Test is how a branch compares a feature with its threshold.
+type Test uint8
+
+// The tests, as TreeEnsemble numbers them.
+const (
+	LessOrEqual Test = iota
+	Less
+	GreaterOrEqual
+	Greater
+	Equal
+	NotEqual
+	Member
+)
+
+// Vote is a leaf's contribution to one target.
+type Vote struct {
+	Weight float64
+	Target int32
+}
+
+// Aggregate is how a target's votes combine. With no votes the result is zero.
+type Aggregate uint8
+
+// The aggregates, as TreeEnsemble numbers them.
+const (
+	Average Aggregate = iota // the sum over the number of trees
+	Sum
+	Min
+	Max
+)
+
+// Passes reports whether a feature's value takes the branch's True side.
+func (f *Forest) Passes(b *Branch, x float64) bool {
+	if b.MissingTrue && math.IsNaN(x) {
+		return true
+	}
+	switch b.Test {
+	case LessOrEqual:
+		return x <= b.Threshold
+	case Less:
+		return x < b.Threshold
+	case GreaterOrEqual:
+		return x >= b.Threshold
+	case Greater:
+		return x > b.Threshold
+	case Equal:
+		return x == b.Threshold
+	case NotEqual:
+		return x != b.Threshold
+	default:
+		return slices.Contains(f.Sets[int(b.Threshold)], x)
+	}
+}
+
+// descend returns the votes of the leaf that a row reaches.
+func descend[T float32 | float64](f *Forest, at Ref, row []T) []Vote {
+	for at >= 0 {
+		b := &f.Branches[at]
+		x := float64(row[b.Feature])
+		passes := x <= b.Threshold
+		if b.Test != LessOrEqual || math.IsNaN(x) {
+			passes = f.Passes(b, x)
+		}
+		next := b.False
+		if passes {
+			next = b.True
+		}
+		at = next
+	}
+	return f.Votes[f.Leaves[^at]:f.Leaves[^at+1]]
+}
+
+// tally combines the votes for a few rows into scores, which is [rows, Targets]
+// and zero. Taking a tree at a time keeps it in the cache.
+func tally[T float32 | float64](f *Forest, xs []T, width int, scores []float64) {
+	var voted []bool
+	if f.Aggregate == Min || f.Aggregate == Max {
+		voted = make([]bool, len(scores))
+	}
+	rows := len(scores) / f.Targets
+	for _, root := range f.Roots {
+		for row := range rows {
+			for _, v := range descend(f, root, xs[row*width:]) {
+				switch i := row*f.Targets + int(v.Target); {
+				case voted == nil:
+					scores[i] += v.Weight
+				case !voted[i]:
+					scores[i], voted[i] = v.Weight, true
+				case f.Aggregate == Min:
+					scores[i] = min(scores[i], v.Weight)
+				default:
+					scores[i] = max(scores[i], v.Weight)
+				}
+			}
+		}
+	}
+}
+
+// score fills out, which is [rows, Targets], with the combined votes of each row
+// as finish leaves them. Features other than float64 are tested as float32.
+func (f *Forest) score(c *graph.Call, out *tensor.Tensor, finish func(row int, scores []float64)) error {
+	const block = 128
+	x := c.Input(0)
+	width, rows := widthOf(x), out.Shape()[0]
+	var narrow []float32
+	if x.DType() != tensor.Float64 {
+		narrow = dense.Float32s(x)
+	}
+	all := make([]float64, out.Len())
+	for first := 0; first < rows; first += block {
+		if err := c.Context.Err(); err != nil {
+			return err
+		}
+		end := min(first+block, rows)
+		if scores := all[first*f.Targets : end*f.Targets]; x.DType() == tensor.Float64 {
+			tally(f, dense.Slice[float64](x)[first*width:], width, scores)
+		} else {
+			tally(f, narrow[first*width:], width, scores)
+		}
+		for row := first; row < end; row++ {
+			finish(row, all[row*f.Targets:][:f.Targets])
+		}
+	}
+	dense.SetFloat64s(out, all)
+	return nil
+}
+
+// rowsOf returns the number of rows in an input, which may have features to spare.
+func (f *Forest) rowsOf(x *graph.Fact) (dim.Expr, error) {
+	rows, width, err := batchOf(x)
+	if err == nil && width.Less(dim.Of(f.Features)) {
+		err = fmt.Errorf("X has shape %v, but the trees test feature %d", x.Shape, f.Features-1)
+	}
+	return rows, err
+}
+
+// settle turns a row's combined votes into its raw scores.
+func (f *Forest) settle(scores []float64) {
+	if f.Aggregate == Average && len(f.Roots) > 0 {
+		for i := range scores {
+			scores[i] /= float64(len(f.Roots))
+		}
+	}
+	for i, base := range f.Base {
+		scores[i] += base
+	}
+}
+
+// checkAcyclic peels off the branches that nothing leads to. Any that remain are
+// on or behind a cycle.
+func (f *Forest) checkAcyclic() error {
+	parents := make([]int32, len(f.Branches))
+	for _, b := range f.Branches {
+		for _, child := range [...]Ref{b.True, b.False} {
+			if child >= 0 {
+				parents[child]++
+			}
+		}
+	}
+	peeled := make([]Ref, 0, len(f.Branches))
+	for i, n := range parents {
+		if n == 0 {
+			peeled = append(peeled, Ref(i))
+		}
+	}
+	for i := 0; i < len(peeled); i++ {
+		b := &f.Branches[peeled[i]]
+		for _, child := range [...]Ref{b.True, b.False} {
+			if child < 0 {
+				continue
+			}
+			if parents[child]--; parents[child] == 0 {
+				peeled = append(peeled, child)
+			}
+		}
+	}
+	if len(peeled) < len(f.Branches) {
+		return errors.New("a tree has a cycle")
+	}
+	return nil
+}

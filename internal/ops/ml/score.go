@@ -1,0 +1,143 @@
+package ml
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/onnxrun/onnxrun/internal/dense"
+	"github.com/onnxrun/onnxrun/internal/dim"
+	"github.com/onnxrun/onnxrun/internal/graph"
+	"github.com/onnxrun/onnxrun/internal/ops"
+	"github.com/onnxrun/onnxrun/tensor"
+)
+
+// features is what the models take as input.
+const features = dense.Indices | 1<<tensor.Float32 | 1<<tensor.Float64
+
+// Transform turns one row's raw scores into its results.
+type Transform uint8
+
+// The transforms, as TreeEnsemble numbers them.
+const (
+	NoTransform Transform = iota
+	Softmax
+	Logistic
+	SoftmaxZero // a softmax in which a score of zero stays zero
+	Probit
+)
+
+func readTransform(a *ops.Attributes) Transform {
+	return Transform(readChoice(a, "post_transform", "NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"))
+}
+
+// readChoice returns the position of a string attribute among its choices.
+func readChoice(a *ops.Attributes, name string, choices ...string) int {
+	return slices.Index(choices, a.Choice(name, choices...))
+}
+
+// Apply transforms a row in place.
+func (t Transform) Apply(scores []float64) {
+	switch t {
+	case Softmax, SoftmaxZero:
+		softmax(scores, t == SoftmaxZero)
+	case Logistic:
+		for i, s := range scores {
+			scores[i] = 1 / (1 + math.Exp(-s))
+		}
+	case Probit:
+		for i, s := range scores {
+			scores[i] = math.Sqrt2 * math.Erfinv(2*s-1)
+		}
+	}
+}
+
+func softmax(scores []float64, keepZeros bool) {
+	const zero = 1e-7
+	top, sum := slices.Max(scores), 0.0
+	for i, s := range scores {
+		if keepZeros && math.Abs(s) <= zero {
+			scores[i] = 0
+			continue
+		}
+		scores[i] = math.Exp(s - top)
+		sum += scores[i]
+	}
+	if sum == 0 {
+		return
+	}
+	for i := range scores {
+		scores[i] /= sum
+	}
+}
+
+// argMax returns the first of the best scores. They are compared as the float32
+// results that the caller sees, so that rounding in a sum does not break a tie.
+func argMax(scores []float64) int {
+	best := 0
+	for i, s := range scores {
+		if float32(s) > float32(scores[best]) {
+			best = i
+		}
+	}
+	return best
+}
+
+// batchOf returns how many rows and features an input has. A vector is one row.
+func batchOf(x *graph.Fact) (rows, width dim.Expr, err error) {
+	if err := ops.WantRank("X", x, 1, 2); err != nil {
+		return rows, width, err
+	}
+	if x.Rank() == 1 {
+		return dim.Of(1), x.Shape[0], nil
+	}
+	return x.Shape[0], x.Shape[1], nil
+}
+
+// rowsOf is batchOf for a model of a fixed number of features.
+func rowsOf(x *graph.Fact, want int) (dim.Expr, error) {
+	rows, width, err := batchOf(x)
+	if err == nil && width.Differs(dim.Of(want)) {
+		err = fmt.Errorf("X has shape %v, want %d features", x.Shape, want)
+	}
+	return rows, err
+}
+
+// widthOf returns the last dimension of a tensor, or 1 for a scalar.
+func widthOf(t *tensor.Tensor) int {
+	if shape := t.Shape(); len(shape) > 0 {
+		return shape[len(shape)-1]
+	}
+	return 1
+}
+
+// classified returns the facts of a classifier's labels and scores.
+func classified(labels *tensor.Tensor, rows dim.Expr, scores int) []graph.Fact {
+	return []graph.Fact{
+		graph.Tensor(labels.DType(), dim.Shape{rows}),
+		graph.Tensor(tensor.Float32, dim.Shape{rows, dim.Of(scores)}),
+	}
+}
+
+// scoreRows fills out, which is [rows, scores], by calling score for each row of
+// the call's input.
+func scoreRows(c *graph.Call, out *tensor.Tensor, score func(row int, x, scores []float64)) error {
+	xs, width := dense.Float64s(c.Input(0)), widthOf(c.Input(0))
+	all, n := make([]float64, out.Len()), widthOf(out)
+	for row := range out.Shape()[0] {
+		if err := c.Context.Err(); err != nil {
+			return err
+		}
+		score(row, xs[row*width:][:width], all[row*n:][:n])
+	}
+	dense.SetFloat64s(out, all)
+	return nil
+}
+
+func dot(xs []float64, weights []float32) float64 {
+	sum := 0.0
+	for i, w := range weights[:len(xs)] {
+		sum += xs[i] * float64(w)
+	}
+	return sum
+}

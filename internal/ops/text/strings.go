@@ -1,0 +1,133 @@
+// Package text defines the operators on strings and on sequences of tokens.
+package text
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/onnxrun/onnxrun/internal/dense"
+	"github.com/onnxrun/onnxrun/internal/dim"
+	"github.com/onnxrun/onnxrun/internal/graph"
+	"github.com/onnxrun/onnxrun/internal/ops"
+	"github.com/onnxrun/onnxrun/tensor"
+)
+
+func init() {
+	ops.Register(
+		ops.Definition{
+			Name: "StringConcat", Since: 20, Signature: "string string -> string",
+			New: func(*ops.Attributes) graph.Reference { return new(StringConcat) },
+		},
+		ops.Definition{
+			Name: "RegexFullMatch", Since: 20, Signature: "string -> bool",
+			New: func(a *ops.Attributes) graph.Reference { return &RegexFullMatch{compile(a, a.Text("pattern", ""))} },
+		},
+		ops.Definition{Name: "StringNormalizer", Since: 10, Signature: "string -> string", New: newStringNormalizer},
+	)
+}
+
+// compile parses a pattern in RE2's syntax, which is Go's, to find the longest
+// of the leftmost matches.
+func compile(a *ops.Attributes, pattern string) *regexp.Regexp {
+	re, err := regexp.Compile(pattern)
+	if err != nil {
+		a.Errorf("%w", err)
+		return nil
+	}
+	re.Longest()
+	return re
+}
+
+// StringConcat joins strings pairwise, with broadcasting.
+type StringConcat struct{}
+
+func (*StringConcat) Infer(in graph.Facts) ([]graph.Fact, error) {
+	shape, err := dim.Broadcast(in[0].Shape, in[1].Shape)
+	return []graph.Fact{graph.Tensor(tensor.String, shape)}, err
+}
+
+func (*StringConcat) Eval(c *graph.Call) error {
+	z := c.Output(0)
+	xs, ys := dense.Strings(dense.Broadcast(c.Input(0), z.Shape())), dense.Strings(dense.Broadcast(c.Input(1), z.Shape()))
+	size := 0
+	for i := range xs {
+		size += len(xs[i]) + len(ys[i])
+	}
+	if err := c.Memory.Allow(size); err != nil {
+		return err
+	}
+	for i := range xs {
+		dense.Strings(z)[i] = xs[i] + ys[i]
+	}
+	return nil
+}
+
+// RegexFullMatch tests whether a pattern matches the whole of each string.
+type RegexFullMatch struct{ pattern *regexp.Regexp }
+
+func (*RegexFullMatch) Infer(in graph.Facts) ([]graph.Fact, error) {
+	return ops.Result(tensor.Bool, in[0].Shape)
+}
+
+func (op *RegexFullMatch) Eval(c *graph.Call) error {
+	matches := dense.Slice[bool](c.Output(0))
+	for i, s := range dense.Strings(c.Input(0)) {
+		span := op.pattern.FindStringIndex(s)
+		matches[i] = span != nil && span[1]-span[0] == len(s)
+	}
+	return nil
+}
+
+// StringNormalizer drops stop words and changes case. If no word is left, the
+// result is one empty string.
+type StringNormalizer struct {
+	stop         map[string]bool // folded
+	fold, change func(string) string
+}
+
+func newStringNormalizer(a *ops.Attributes) graph.Reference {
+	var special unicode.SpecialCase // only these two languages map single letters differently
+	if locale := a.Text("locale", ""); strings.HasPrefix(locale, "tr") || strings.HasPrefix(locale, "az") {
+		special = unicode.TurkishCase
+	}
+	actions := map[string]func(string) string{
+		"NONE":  func(s string) string { return s },
+		"LOWER": func(s string) string { return strings.ToLowerSpecial(special, s) },
+		"UPPER": func(s string) string { return strings.ToUpperSpecial(special, s) },
+	}
+	op := &StringNormalizer{map[string]bool{}, actions["LOWER"], actions[a.Choice("case_change_action", "NONE", "LOWER", "UPPER")]}
+	if a.Bool("is_case_sensitive", false) {
+		op.fold = actions["NONE"]
+	}
+	for _, word := range a.Strings("stopwords") {
+		op.stop[op.fold(word)] = true
+	}
+	return op
+}
+
+func (op *StringNormalizer) Infer(in graph.Facts) ([]graph.Fact, error) {
+	x := in[0]
+	if x.Rank() != 1 && (x.Rank() != 2 || x.Shape[0].Differs(dim.Of(1))) {
+		return nil, fmt.Errorf("X has shape %v, want [C] or [1,C]", x.Shape)
+	}
+	return ops.Result(tensor.String, x.Shape.With(x.Rank()-1, dim.Unknown()))
+}
+
+func (op *StringNormalizer) Eval(c *graph.Call) error {
+	var kept []string
+	for _, word := range dense.Strings(c.Input(0)) {
+		if len(op.stop) == 0 || !op.stop[op.fold(word)] {
+			kept = append(kept, op.change(word))
+		}
+	}
+	shape := slices.Clone(c.Input(0).Shape())
+	shape[len(shape)-1] = max(len(kept), 1)
+	y, err := c.Alloc(0, tensor.String, shape...)
+	if err == nil {
+		copy(dense.Strings(y), kept)
+	}
+	return err
+}

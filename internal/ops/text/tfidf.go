@@ -1,0 +1,153 @@
+package text
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/onnxrun/onnxrun/internal/dense"
+	"github.com/onnxrun/onnxrun/internal/dim"
+	"github.com/onnxrun/onnxrun/internal/graph"
+	"github.com/onnxrun/onnxrun/internal/ops"
+	"github.com/onnxrun/onnxrun/tensor"
+)
+
+func init() {
+	ops.Register(ops.Definition{
+		Name: "TfIdfVectorizer", Since: 9, Signature: "T -> float32", T: dense.Indices | dense.Text, New: newTfIdfVectorizer,
+	})
+}
+
+// TfIdfVectorizer counts the n-grams of a pool in each row of tokens.
+type TfIdfVectorizer struct {
+	shortest, longest, maxSkip int
+	width                      int
+	once                       bool // whether an n-gram counts only once
+
+	words map[string]int // numbers the pool's strings from 1; nil for a pool of integers
+	// The pool is a trie, whose root is node 0.
+	edges map[edge]int
+	grams []gram // by node
+}
+
+type edge struct{ node, token int }
+
+type gram struct {
+	column int // -1 for a mere prefix
+	weight float32
+}
+
+func newTfIdfVectorizer(a *ops.Attributes) graph.Reference {
+	a.Require("mode", "min_gram_length", "max_gram_length", "max_skip_count", "ngram_counts", "ngram_indexes")
+	mode := a.Choice("mode", "TF", "IDF", "TFIDF")
+	op := &TfIdfVectorizer{
+		shortest: a.Int("min_gram_length", 1), longest: a.Int("max_gram_length", 1), maxSkip: a.Int("max_skip_count", 0),
+		once: mode == "IDF", edges: map[edge]int{}, grams: []gram{{column: -1}},
+	}
+	if op.shortest < 1 || op.longest < op.shortest || op.maxSkip < 0 {
+		a.Errorf("cannot take n-grams of %d to %d tokens with %d skips", op.shortest, op.longest, op.maxSkip)
+	}
+	pool := a.Ints("pool_int64s")
+	if words := a.Strings("pool_strings"); len(words) != 0 {
+		op.words, pool = map[string]int{}, nil
+		for _, word := range words {
+			op.words[word] = cmp.Or(op.words[word], len(op.words)+1)
+			pool = append(pool, op.words[word])
+		}
+	}
+	weights := a.Floats("weights")
+	if mode == "TF" {
+		weights = nil
+	}
+	if err := op.fill(pool, a.Ints("ngram_counts"), a.Ints("ngram_indexes"), weights); err != nil {
+		a.Errorf("%w", err)
+	}
+	return op
+}
+
+// fill builds the trie. The n-grams of n tokens begin at starts[n-1] in the pool.
+func (op *TfIdfVectorizer) fill(pool, starts, columns []int, weights []float32) error {
+	var grams [][]int
+	bounds := append(slices.Clone(starts), len(pool))
+	for i, start := range starts {
+		end := bounds[i+1]
+		if start < 0 || end < start || end > len(pool) || (end-start)%(i+1) != 0 {
+			return fmt.Errorf("ngram_counts %v does not divide a pool of %d tokens into n-grams", starts, len(pool))
+		}
+		grams = slices.AppendSeq(grams, slices.Chunk(pool[start:end], i+1))
+	}
+	if len(grams) == 0 || len(columns) != len(grams) || len(weights) != 0 && len(weights) != len(grams) {
+		return fmt.Errorf("the pool has %d n-grams, with %d indexes and %d weights", len(grams), len(columns), len(weights))
+	}
+	for i, tokens := range grams {
+		if columns[i] < 0 || columns[i] >= math.MaxInt32 {
+			return fmt.Errorf("ngram_indexes has %d, which is out of range", columns[i])
+		}
+		node := 0
+		for _, token := range tokens {
+			e := edge{node, token}
+			if node = op.edges[e]; node == 0 {
+				node = len(op.grams)
+				op.edges[e], op.grams = node, append(op.grams, gram{column: -1})
+			}
+		}
+		op.grams[node], op.width = gram{columns[i], 1}, max(op.width, columns[i]+1)
+		if len(weights) != 0 {
+			op.grams[node].weight = weights[i]
+		}
+	}
+	return nil
+}
+
+func (op *TfIdfVectorizer) Infer(in graph.Facts) ([]graph.Fact, error) {
+	x := in[0]
+	if err := ops.WantRank("X", x, 1, 2); err != nil {
+		return nil, err
+	}
+	if (x.DType == tensor.String) != (op.words != nil) {
+		return nil, fmt.Errorf("X has type %v, which the pool does not", x.DType)
+	}
+	return ops.Result(tensor.Float32, x.Shape.With(x.Rank()-1, dim.Of(op.width)))
+}
+
+func (op *TfIdfVectorizer) Eval(c *graph.Call) error {
+	x, y := c.Input(0), dense.Slice[float32](c.Output(0))
+	var tokens []int
+	if op.words == nil {
+		tokens = dense.Ints(x)
+	}
+	for _, word := range dense.Strings(x) {
+		tokens = append(tokens, op.words[word])
+	}
+	length := x.Shape()[len(x.Shape())-1]
+	for row := 0; row*length < len(tokens); row++ {
+		for skip := 0; skip <= op.maxSkip && skip < length; skip++ {
+			if err := c.Context.Err(); err != nil {
+				return err
+			}
+			op.count(y[row*op.width:], tokens[row*length:][:length], skip)
+		}
+	}
+	return nil
+}
+
+// count adds the n-grams whose tokens are skip apart. Single tokens have no gaps,
+// and so count only when skip is zero.
+func (op *TfIdfVectorizer) count(y []float32, tokens []int, skip int) {
+	for start := range tokens {
+		node := 0
+		for n, at := 1, start; n <= op.longest && at < len(tokens); n, at = n+1, at+skip+1 {
+			if node = op.edges[edge{node, tokens[at]}]; node == 0 {
+				break
+			}
+			switch g := op.grams[node]; {
+			case g.column < 0 || n < op.shortest || n == 1 && skip > 0:
+			case op.once:
+				y[g.column] = g.weight
+			default:
+				y[g.column] += g.weight
+			}
+		}
+	}
+}
