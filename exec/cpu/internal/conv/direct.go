@@ -16,12 +16,10 @@ type direct struct {
 func packDirect(s spec, weights []float32, alloc Allocator) *direct {
 	in, out, taps := s.groupIn(), s.groupOut(), s.taps()
 	size := gemm.PackedLen(s.level, in*taps, out)
-	data := alloc(s.groups * size)
-	d := &direct{s, make([]gemm.Packed, s.groups)}
+	d := &direct{s, gemm.Series(s.level, in*taps, out, s.groups, alloc(s.groups*size))}
 	t := turner{spec: s}
 	for g := range d.matrices {
 		b := &d.matrices[g]
-		*b = gemm.View(s.level, in*taps, out, data[g*size:])
 		group := gemm.RowMajor(weights[g*out*in*taps:], out, in*taps).T()
 		if taps <= 1 {
 			b.Fill(0, 0, group, 1)

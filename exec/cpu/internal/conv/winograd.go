@@ -71,9 +71,7 @@ func packWinograd(s spec, size int, weights []float32, alloc Allocator) *winogra
 		args.plane = gemm.PackedLen(s.level, s.in, cols)
 		planes := data[:w.points()*args.plane]
 		data = data[len(planes):]
-		for point := range w.points() {
-			w.matrices = append(w.matrices, gemm.View(s.level, s.in, cols, planes[point*args.plane:]))
-		}
+		w.matrices = append(w.matrices, gemm.Series(s.level, s.in, cols, w.points(), planes)...)
 		b := &w.matrices[len(w.matrices)-1]
 		for channel, block := range t.blocks(all.Block(0, first, 9*s.in, cols)) {
 			for j := 0; j < cols; j += b.Width() {

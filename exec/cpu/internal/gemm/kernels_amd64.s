@@ -10,7 +10,6 @@ TEXT ·multiplyTiles1x8AVX2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ tileArgs_row(AX), BX
 	MOVQ tileArgs_ahead(AX), CX
-	SHLQ $2, CX
 	ADDQ tileArgs_b(AX), CX
 	CMPQ BX, tileArgs_end(AX)
 	JGE endif1
@@ -188,6 +187,8 @@ endif16:
 	CMPQ BX, tileArgs_end(AX)
 	JLT while2
 endif1:
+	SUBQ tileArgs_b(AX), CX
+	MOVQ CX, tileArgs_ahead(AX)
 	VZEROUPPER
 	RET
 
@@ -196,7 +197,6 @@ TEXT ·multiplyTiles2x8AVX2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ tileArgs_row(AX), BX
 	MOVQ tileArgs_ahead(AX), CX
-	SHLQ $2, CX
 	ADDQ tileArgs_b(AX), CX
 	CMPQ BX, tileArgs_end(AX)
 	JGE endif1
@@ -406,6 +406,8 @@ endif16:
 	CMPQ BX, tileArgs_end(AX)
 	JLT while2
 endif1:
+	SUBQ tileArgs_b(AX), CX
+	MOVQ CX, tileArgs_ahead(AX)
 	VZEROUPPER
 	RET
 
@@ -414,7 +416,6 @@ TEXT ·multiplyTiles3x8AVX2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ tileArgs_row(AX), BX
 	MOVQ tileArgs_ahead(AX), CX
-	SHLQ $2, CX
 	ADDQ tileArgs_b(AX), CX
 	CMPQ BX, tileArgs_end(AX)
 	JGE endif1
@@ -656,6 +657,8 @@ endif16:
 	CMPQ BX, tileArgs_end(AX)
 	JLT while2
 endif1:
+	SUBQ tileArgs_b(AX), CX
+	MOVQ CX, tileArgs_ahead(AX)
 	VZEROUPPER
 	RET
 
@@ -664,7 +667,6 @@ TEXT ·multiplyTiles4x8AVX2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ tileArgs_row(AX), BX
 	MOVQ tileArgs_ahead(AX), CX
-	SHLQ $2, CX
 	ADDQ tileArgs_b(AX), CX
 	CMPQ BX, tileArgs_end(AX)
 	JGE endif1
@@ -938,6 +940,8 @@ endif16:
 	CMPQ BX, tileArgs_end(AX)
 	JLT while2
 endif1:
+	SUBQ tileArgs_b(AX), CX
+	MOVQ CX, tileArgs_ahead(AX)
 	VZEROUPPER
 	RET
 
@@ -946,7 +950,6 @@ TEXT ·multiplyTiles5x8AVX2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ tileArgs_row(AX), BX
 	MOVQ tileArgs_ahead(AX), CX
-	SHLQ $2, CX
 	ADDQ tileArgs_b(AX), CX
 	CMPQ BX, tileArgs_end(AX)
 	JGE endif1
@@ -1252,6 +1255,8 @@ endif16:
 	CMPQ BX, tileArgs_end(AX)
 	JLT while2
 endif1:
+	SUBQ tileArgs_b(AX), CX
+	MOVQ CX, tileArgs_ahead(AX)
 	VZEROUPPER
 	RET
 
@@ -1260,7 +1265,6 @@ TEXT ·multiplyTiles6x8AVX2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ tileArgs_row(AX), BX
 	MOVQ tileArgs_ahead(AX), CX
-	SHLQ $2, CX
 	ADDQ tileArgs_b(AX), CX
 	CMPQ BX, tileArgs_end(AX)
 	JGE endif1
@@ -1598,6 +1602,8 @@ endif16:
 	CMPQ BX, tileArgs_end(AX)
 	JLT while2
 endif1:
+	SUBQ tileArgs_b(AX), CX
+	MOVQ CX, tileArgs_ahead(AX)
 	VZEROUPPER
 	RET
 
@@ -1606,7 +1612,6 @@ TEXT ·multiplyTiles1x16AVX2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ tileArgs_row(AX), BX
 	MOVQ tileArgs_ahead(AX), CX
-	SHLQ $2, CX
 	ADDQ tileArgs_b(AX), CX
 	CMPQ BX, tileArgs_end(AX)
 	JGE endif1
@@ -1805,6 +1810,8 @@ endif16:
 	CMPQ BX, tileArgs_end(AX)
 	JLT while2
 endif1:
+	SUBQ tileArgs_b(AX), CX
+	MOVQ CX, tileArgs_ahead(AX)
 	VZEROUPPER
 	RET
 
@@ -1813,7 +1820,6 @@ TEXT ·multiplyTiles2x16AVX2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ tileArgs_row(AX), BX
 	MOVQ tileArgs_ahead(AX), CX
-	SHLQ $2, CX
 	ADDQ tileArgs_b(AX), CX
 	CMPQ BX, tileArgs_end(AX)
 	JGE endif1
@@ -2058,6 +2064,8 @@ endif16:
 	CMPQ BX, tileArgs_end(AX)
 	JLT while2
 endif1:
+	SUBQ tileArgs_b(AX), CX
+	MOVQ CX, tileArgs_ahead(AX)
 	VZEROUPPER
 	RET
 
@@ -2066,7 +2074,6 @@ TEXT ·multiplyTiles3x16AVX2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ tileArgs_row(AX), BX
 	MOVQ tileArgs_ahead(AX), CX
-	SHLQ $2, CX
 	ADDQ tileArgs_b(AX), CX
 	CMPQ BX, tileArgs_end(AX)
 	JGE endif1
@@ -2357,6 +2364,8 @@ endif16:
 	CMPQ BX, tileArgs_end(AX)
 	JLT while2
 endif1:
+	SUBQ tileArgs_b(AX), CX
+	MOVQ CX, tileArgs_ahead(AX)
 	VZEROUPPER
 	RET
 
@@ -2365,7 +2374,6 @@ TEXT ·multiplyTiles4x16AVX2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ tileArgs_row(AX), BX
 	MOVQ tileArgs_ahead(AX), CX
-	SHLQ $2, CX
 	ADDQ tileArgs_b(AX), CX
 	CMPQ BX, tileArgs_end(AX)
 	JGE endif1
@@ -2702,6 +2710,8 @@ endif16:
 	CMPQ BX, tileArgs_end(AX)
 	JLT while2
 endif1:
+	SUBQ tileArgs_b(AX), CX
+	MOVQ CX, tileArgs_ahead(AX)
 	VZEROUPPER
 	RET
 
@@ -2710,7 +2720,6 @@ TEXT ·multiplyTiles5x16AVX2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ tileArgs_row(AX), BX
 	MOVQ tileArgs_ahead(AX), CX
-	SHLQ $2, CX
 	ADDQ tileArgs_b(AX), CX
 	CMPQ BX, tileArgs_end(AX)
 	JGE endif1
@@ -3093,6 +3102,8 @@ endif16:
 	CMPQ BX, tileArgs_end(AX)
 	JLT while2
 endif1:
+	SUBQ tileArgs_b(AX), CX
+	MOVQ CX, tileArgs_ahead(AX)
 	VZEROUPPER
 	RET
 
@@ -3101,7 +3112,6 @@ TEXT ·multiplyTiles6x16AVX2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ tileArgs_row(AX), BX
 	MOVQ tileArgs_ahead(AX), CX
-	SHLQ $2, CX
 	ADDQ tileArgs_b(AX), CX
 	CMPQ BX, tileArgs_end(AX)
 	JGE endif1
@@ -3530,6 +3540,8 @@ endif16:
 	CMPQ BX, tileArgs_end(AX)
 	JLT while2
 endif1:
+	SUBQ tileArgs_b(AX), CX
+	MOVQ CX, tileArgs_ahead(AX)
 	VZEROUPPER
 	RET
 
@@ -3538,7 +3550,6 @@ TEXT ·multiplyTiles1x24AVX2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ tileArgs_row(AX), BX
 	MOVQ tileArgs_ahead(AX), CX
-	SHLQ $2, CX
 	ADDQ tileArgs_b(AX), CX
 	CMPQ BX, tileArgs_end(AX)
 	JGE endif1
@@ -3760,6 +3771,8 @@ endif16:
 	CMPQ BX, tileArgs_end(AX)
 	JLT while2
 endif1:
+	SUBQ tileArgs_b(AX), CX
+	MOVQ CX, tileArgs_ahead(AX)
 	VZEROUPPER
 	RET
 
@@ -3768,7 +3781,6 @@ TEXT ·multiplyTiles2x24AVX2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ tileArgs_row(AX), BX
 	MOVQ tileArgs_ahead(AX), CX
-	SHLQ $2, CX
 	ADDQ tileArgs_b(AX), CX
 	CMPQ BX, tileArgs_end(AX)
 	JGE endif1
@@ -4052,6 +4064,8 @@ endif16:
 	CMPQ BX, tileArgs_end(AX)
 	JLT while2
 endif1:
+	SUBQ tileArgs_b(AX), CX
+	MOVQ CX, tileArgs_ahead(AX)
 	VZEROUPPER
 	RET
 
@@ -4060,7 +4074,6 @@ TEXT ·multiplyTiles3x24AVX2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ tileArgs_row(AX), BX
 	MOVQ tileArgs_ahead(AX), CX
-	SHLQ $2, CX
 	ADDQ tileArgs_b(AX), CX
 	CMPQ BX, tileArgs_end(AX)
 	JGE endif1
@@ -4406,6 +4419,8 @@ endif16:
 	CMPQ BX, tileArgs_end(AX)
 	JLT while2
 endif1:
+	SUBQ tileArgs_b(AX), CX
+	MOVQ CX, tileArgs_ahead(AX)
 	VZEROUPPER
 	RET
 
@@ -4414,7 +4429,6 @@ TEXT ·multiplyTiles4x24AVX2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ tileArgs_row(AX), BX
 	MOVQ tileArgs_ahead(AX), CX
-	SHLQ $2, CX
 	ADDQ tileArgs_b(AX), CX
 	CMPQ BX, tileArgs_end(AX)
 	JGE endif1
@@ -4822,6 +4836,8 @@ endif16:
 	CMPQ BX, tileArgs_end(AX)
 	JLT while2
 endif1:
+	SUBQ tileArgs_b(AX), CX
+	MOVQ CX, tileArgs_ahead(AX)
 	VZEROUPPER
 	RET
 
@@ -4830,7 +4846,6 @@ TEXT ·multiplyTiles1x16AVX512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ tileArgs_row(AX), BX
 	MOVQ tileArgs_ahead(AX), CX
-	SHLQ $2, CX
 	ADDQ tileArgs_b(AX), CX
 	CMPQ BX, tileArgs_end(AX)
 	JGE endif1
@@ -5008,6 +5023,8 @@ endif16:
 	CMPQ BX, tileArgs_end(AX)
 	JLT while2
 endif1:
+	SUBQ tileArgs_b(AX), CX
+	MOVQ CX, tileArgs_ahead(AX)
 	VZEROUPPER
 	RET
 
@@ -5016,7 +5033,6 @@ TEXT ·multiplyTiles2x16AVX512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ tileArgs_row(AX), BX
 	MOVQ tileArgs_ahead(AX), CX
-	SHLQ $2, CX
 	ADDQ tileArgs_b(AX), CX
 	CMPQ BX, tileArgs_end(AX)
 	JGE endif1
@@ -5226,6 +5242,8 @@ endif16:
 	CMPQ BX, tileArgs_end(AX)
 	JLT while2
 endif1:
+	SUBQ tileArgs_b(AX), CX
+	MOVQ CX, tileArgs_ahead(AX)
 	VZEROUPPER
 	RET
 
@@ -5234,7 +5252,6 @@ TEXT ·multiplyTiles3x16AVX512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ tileArgs_row(AX), BX
 	MOVQ tileArgs_ahead(AX), CX
-	SHLQ $2, CX
 	ADDQ tileArgs_b(AX), CX
 	CMPQ BX, tileArgs_end(AX)
 	JGE endif1
@@ -5476,6 +5493,8 @@ endif16:
 	CMPQ BX, tileArgs_end(AX)
 	JLT while2
 endif1:
+	SUBQ tileArgs_b(AX), CX
+	MOVQ CX, tileArgs_ahead(AX)
 	VZEROUPPER
 	RET
 
@@ -5484,7 +5503,6 @@ TEXT ·multiplyTiles4x16AVX512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ tileArgs_row(AX), BX
 	MOVQ tileArgs_ahead(AX), CX
-	SHLQ $2, CX
 	ADDQ tileArgs_b(AX), CX
 	CMPQ BX, tileArgs_end(AX)
 	JGE endif1
@@ -5758,6 +5776,8 @@ endif16:
 	CMPQ BX, tileArgs_end(AX)
 	JLT while2
 endif1:
+	SUBQ tileArgs_b(AX), CX
+	MOVQ CX, tileArgs_ahead(AX)
 	VZEROUPPER
 	RET
 
@@ -5766,7 +5786,6 @@ TEXT ·multiplyTiles5x16AVX512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ tileArgs_row(AX), BX
 	MOVQ tileArgs_ahead(AX), CX
-	SHLQ $2, CX
 	ADDQ tileArgs_b(AX), CX
 	CMPQ BX, tileArgs_end(AX)
 	JGE endif1
@@ -6072,6 +6091,8 @@ endif16:
 	CMPQ BX, tileArgs_end(AX)
 	JLT while2
 endif1:
+	SUBQ tileArgs_b(AX), CX
+	MOVQ CX, tileArgs_ahead(AX)
 	VZEROUPPER
 	RET
 
@@ -6080,7 +6101,6 @@ TEXT ·multiplyTiles6x16AVX512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ tileArgs_row(AX), BX
 	MOVQ tileArgs_ahead(AX), CX
-	SHLQ $2, CX
 	ADDQ tileArgs_b(AX), CX
 	CMPQ BX, tileArgs_end(AX)
 	JGE endif1
@@ -6418,6 +6438,8 @@ endif16:
 	CMPQ BX, tileArgs_end(AX)
 	JLT while2
 endif1:
+	SUBQ tileArgs_b(AX), CX
+	MOVQ CX, tileArgs_ahead(AX)
 	VZEROUPPER
 	RET
 
@@ -6426,7 +6448,6 @@ TEXT ·multiplyTiles1x32AVX512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ tileArgs_row(AX), BX
 	MOVQ tileArgs_ahead(AX), CX
-	SHLQ $2, CX
 	ADDQ tileArgs_b(AX), CX
 	CMPQ BX, tileArgs_end(AX)
 	JGE endif1
@@ -6627,6 +6648,8 @@ endif16:
 	CMPQ BX, tileArgs_end(AX)
 	JLT while2
 endif1:
+	SUBQ tileArgs_b(AX), CX
+	MOVQ CX, tileArgs_ahead(AX)
 	VZEROUPPER
 	RET
 
@@ -6635,7 +6658,6 @@ TEXT ·multiplyTiles2x32AVX512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ tileArgs_row(AX), BX
 	MOVQ tileArgs_ahead(AX), CX
-	SHLQ $2, CX
 	ADDQ tileArgs_b(AX), CX
 	CMPQ BX, tileArgs_end(AX)
 	JGE endif1
@@ -6884,6 +6906,8 @@ endif16:
 	CMPQ BX, tileArgs_end(AX)
 	JLT while2
 endif1:
+	SUBQ tileArgs_b(AX), CX
+	MOVQ CX, tileArgs_ahead(AX)
 	VZEROUPPER
 	RET
 
@@ -6892,7 +6916,6 @@ TEXT ·multiplyTiles3x32AVX512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ tileArgs_row(AX), BX
 	MOVQ tileArgs_ahead(AX), CX
-	SHLQ $2, CX
 	ADDQ tileArgs_b(AX), CX
 	CMPQ BX, tileArgs_end(AX)
 	JGE endif1
@@ -7189,6 +7212,8 @@ endif16:
 	CMPQ BX, tileArgs_end(AX)
 	JLT while2
 endif1:
+	SUBQ tileArgs_b(AX), CX
+	MOVQ CX, tileArgs_ahead(AX)
 	VZEROUPPER
 	RET
 
@@ -7197,7 +7222,6 @@ TEXT ·multiplyTiles4x32AVX512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ tileArgs_row(AX), BX
 	MOVQ tileArgs_ahead(AX), CX
-	SHLQ $2, CX
 	ADDQ tileArgs_b(AX), CX
 	CMPQ BX, tileArgs_end(AX)
 	JGE endif1
@@ -7542,6 +7566,8 @@ endif16:
 	CMPQ BX, tileArgs_end(AX)
 	JLT while2
 endif1:
+	SUBQ tileArgs_b(AX), CX
+	MOVQ CX, tileArgs_ahead(AX)
 	VZEROUPPER
 	RET
 
@@ -7550,7 +7576,6 @@ TEXT ·multiplyTiles5x32AVX512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ tileArgs_row(AX), BX
 	MOVQ tileArgs_ahead(AX), CX
-	SHLQ $2, CX
 	ADDQ tileArgs_b(AX), CX
 	CMPQ BX, tileArgs_end(AX)
 	JGE endif1
@@ -7943,6 +7968,8 @@ endif16:
 	CMPQ BX, tileArgs_end(AX)
 	JLT while2
 endif1:
+	SUBQ tileArgs_b(AX), CX
+	MOVQ CX, tileArgs_ahead(AX)
 	VZEROUPPER
 	RET
 
@@ -7951,7 +7978,6 @@ TEXT ·multiplyTiles6x32AVX512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ tileArgs_row(AX), BX
 	MOVQ tileArgs_ahead(AX), CX
-	SHLQ $2, CX
 	ADDQ tileArgs_b(AX), CX
 	CMPQ BX, tileArgs_end(AX)
 	JGE endif1
@@ -8392,6 +8418,8 @@ endif16:
 	CMPQ BX, tileArgs_end(AX)
 	JLT while2
 endif1:
+	SUBQ tileArgs_b(AX), CX
+	MOVQ CX, tileArgs_ahead(AX)
 	VZEROUPPER
 	RET
 
@@ -8400,7 +8428,6 @@ TEXT ·multiplyTiles1x48AVX512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ tileArgs_row(AX), BX
 	MOVQ tileArgs_ahead(AX), CX
-	SHLQ $2, CX
 	ADDQ tileArgs_b(AX), CX
 	CMPQ BX, tileArgs_end(AX)
 	JGE endif1
@@ -8625,6 +8652,8 @@ endif16:
 	CMPQ BX, tileArgs_end(AX)
 	JLT while2
 endif1:
+	SUBQ tileArgs_b(AX), CX
+	MOVQ CX, tileArgs_ahead(AX)
 	VZEROUPPER
 	RET
 
@@ -8633,7 +8662,6 @@ TEXT ·multiplyTiles2x48AVX512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ tileArgs_row(AX), BX
 	MOVQ tileArgs_ahead(AX), CX
-	SHLQ $2, CX
 	ADDQ tileArgs_b(AX), CX
 	CMPQ BX, tileArgs_end(AX)
 	JGE endif1
@@ -8922,6 +8950,8 @@ endif16:
 	CMPQ BX, tileArgs_end(AX)
 	JLT while2
 endif1:
+	SUBQ tileArgs_b(AX), CX
+	MOVQ CX, tileArgs_ahead(AX)
 	VZEROUPPER
 	RET
 
@@ -8930,7 +8960,6 @@ TEXT ·multiplyTiles3x48AVX512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ tileArgs_row(AX), BX
 	MOVQ tileArgs_ahead(AX), CX
-	SHLQ $2, CX
 	ADDQ tileArgs_b(AX), CX
 	CMPQ BX, tileArgs_end(AX)
 	JGE endif1
@@ -9283,6 +9312,8 @@ endif16:
 	CMPQ BX, tileArgs_end(AX)
 	JLT while2
 endif1:
+	SUBQ tileArgs_b(AX), CX
+	MOVQ CX, tileArgs_ahead(AX)
 	VZEROUPPER
 	RET
 
@@ -9291,7 +9322,6 @@ TEXT ·multiplyTiles4x48AVX512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ tileArgs_row(AX), BX
 	MOVQ tileArgs_ahead(AX), CX
-	SHLQ $2, CX
 	ADDQ tileArgs_b(AX), CX
 	CMPQ BX, tileArgs_end(AX)
 	JGE endif1
@@ -9708,6 +9738,8 @@ endif16:
 	CMPQ BX, tileArgs_end(AX)
 	JLT while2
 endif1:
+	SUBQ tileArgs_b(AX), CX
+	MOVQ CX, tileArgs_ahead(AX)
 	VZEROUPPER
 	RET
 
@@ -9716,7 +9748,6 @@ TEXT ·multiplyTiles5x48AVX512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ tileArgs_row(AX), BX
 	MOVQ tileArgs_ahead(AX), CX
-	SHLQ $2, CX
 	ADDQ tileArgs_b(AX), CX
 	CMPQ BX, tileArgs_end(AX)
 	JGE endif1
@@ -10197,6 +10228,8 @@ endif16:
 	CMPQ BX, tileArgs_end(AX)
 	JLT while2
 endif1:
+	SUBQ tileArgs_b(AX), CX
+	MOVQ CX, tileArgs_ahead(AX)
 	VZEROUPPER
 	RET
 
@@ -10205,7 +10238,6 @@ TEXT ·multiplyTiles6x48AVX512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ tileArgs_row(AX), BX
 	MOVQ tileArgs_ahead(AX), CX
-	SHLQ $2, CX
 	ADDQ tileArgs_b(AX), CX
 	CMPQ BX, tileArgs_end(AX)
 	JGE endif1
@@ -10750,6 +10782,8 @@ endif16:
 	CMPQ BX, tileArgs_end(AX)
 	JLT while2
 endif1:
+	SUBQ tileArgs_b(AX), CX
+	MOVQ CX, tileArgs_ahead(AX)
 	VZEROUPPER
 	RET
 
@@ -10758,7 +10792,6 @@ TEXT ·multiplyTiles1x64AVX512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ tileArgs_row(AX), BX
 	MOVQ tileArgs_ahead(AX), CX
-	SHLQ $2, CX
 	ADDQ tileArgs_b(AX), CX
 	CMPQ BX, tileArgs_end(AX)
 	JGE endif1
@@ -11006,6 +11039,8 @@ endif16:
 	CMPQ BX, tileArgs_end(AX)
 	JLT while2
 endif1:
+	SUBQ tileArgs_b(AX), CX
+	MOVQ CX, tileArgs_ahead(AX)
 	VZEROUPPER
 	RET
 
@@ -11014,7 +11049,6 @@ TEXT ·multiplyTiles2x64AVX512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ tileArgs_row(AX), BX
 	MOVQ tileArgs_ahead(AX), CX
-	SHLQ $2, CX
 	ADDQ tileArgs_b(AX), CX
 	CMPQ BX, tileArgs_end(AX)
 	JGE endif1
@@ -11342,6 +11376,8 @@ endif16:
 	CMPQ BX, tileArgs_end(AX)
 	JLT while2
 endif1:
+	SUBQ tileArgs_b(AX), CX
+	MOVQ CX, tileArgs_ahead(AX)
 	VZEROUPPER
 	RET
 
@@ -11350,7 +11386,6 @@ TEXT ·multiplyTiles3x64AVX512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ tileArgs_row(AX), BX
 	MOVQ tileArgs_ahead(AX), CX
-	SHLQ $2, CX
 	ADDQ tileArgs_b(AX), CX
 	CMPQ BX, tileArgs_end(AX)
 	JGE endif1
@@ -11758,6 +11793,8 @@ endif16:
 	CMPQ BX, tileArgs_end(AX)
 	JLT while2
 endif1:
+	SUBQ tileArgs_b(AX), CX
+	MOVQ CX, tileArgs_ahead(AX)
 	VZEROUPPER
 	RET
 
@@ -11766,7 +11803,6 @@ TEXT ·multiplyTiles4x64AVX512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ tileArgs_row(AX), BX
 	MOVQ tileArgs_ahead(AX), CX
-	SHLQ $2, CX
 	ADDQ tileArgs_b(AX), CX
 	CMPQ BX, tileArgs_end(AX)
 	JGE endif1
@@ -12254,6 +12290,8 @@ endif16:
 	CMPQ BX, tileArgs_end(AX)
 	JLT while2
 endif1:
+	SUBQ tileArgs_b(AX), CX
+	MOVQ CX, tileArgs_ahead(AX)
 	VZEROUPPER
 	RET
 
@@ -12262,7 +12300,6 @@ TEXT ·multiplyTiles5x64AVX512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ tileArgs_row(AX), BX
 	MOVQ tileArgs_ahead(AX), CX
-	SHLQ $2, CX
 	ADDQ tileArgs_b(AX), CX
 	CMPQ BX, tileArgs_end(AX)
 	JGE endif1
@@ -12830,6 +12867,8 @@ endif16:
 	CMPQ BX, tileArgs_end(AX)
 	JLT while2
 endif1:
+	SUBQ tileArgs_b(AX), CX
+	MOVQ CX, tileArgs_ahead(AX)
 	VZEROUPPER
 	RET
 
@@ -12838,7 +12877,6 @@ TEXT ·multiplyTiles6x64AVX512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ tileArgs_row(AX), BX
 	MOVQ tileArgs_ahead(AX), CX
-	SHLQ $2, CX
 	ADDQ tileArgs_b(AX), CX
 	CMPQ BX, tileArgs_end(AX)
 	JGE endif1
@@ -13486,6 +13524,8 @@ endif16:
 	CMPQ BX, tileArgs_end(AX)
 	JLT while2
 endif1:
+	SUBQ tileArgs_b(AX), CX
+	MOVQ CX, tileArgs_ahead(AX)
 	VZEROUPPER
 	RET
 

@@ -2,6 +2,7 @@ package gemm
 
 import (
 	"math"
+	"math/bits"
 
 	"github.com/onnxrun/onnxrun/exec/cpu/internal/act"
 )
@@ -41,17 +42,11 @@ func (b *Packed) MultiplyColumns(out *Output, a Left, from, to int) {
 
 	var (
 		p     tileArgs
-		whole [1]segment
+		whole [1]segment // a pass over an A that is not gathered
 		rest  act.Func
-		clips int
 	)
-	p.lanes, p.cStride = b.level.Lanes(), out.Stride
-	if p.lo, p.hi, rest = out.Act.Split(); out.Act.Kind == act.Clip {
-		clips = 2
-		if p.hi > math.MaxFloat32 {
-			clips = 1
-		}
-	}
+	p.lanes, p.cStride, p.segments = b.level.Lanes(), out.Stride, whole[:]
+	p.lo, p.hi, rest = out.Act.Split()
 	switch {
 	case b.k == 0:
 	case a.Gather != nil:
@@ -59,101 +54,132 @@ func (b *Packed) MultiplyColumns(out *Output, a Left, from, to int) {
 	default:
 		p.a, p.aStride = a.Data, a.Stride
 	}
-	block, span := b.blocks(a)
 	if a.Rows*out.Stride > l1 {
 		p.cold = 1
 	}
 
-	for row := 0; row < a.Rows; row += block {
-		end := min(row+block, a.Rows)
-		for top := 0; top < max(b.k, 1); top += span {
-			bottom := min(top+span, b.k)
-			for j := from; j < to; j += b.width {
-				panel, stride := b.Panel(j)
-				cols := min(b.width, to-j)
-				p.c, p.tail = out.Data[j:], cols&(p.lanes-1)
-				for k := top; k < max(bottom, 1); k += b.depth {
-					depth := min(b.depth, b.k-k)
-					p.b = panel[k*stride:]
-					whole[0] = segment{k, depth}
-					p.segments = whole[:]
-					if len(p.starts) > 0 {
-						p.segments = a.Gather.passes[k/b.depth]
-					}
-					p.addends(out, j, k == 0)
-					p.clips = 0
-					if k+depth == b.k {
-						p.clips = clips
-					}
+	w := walk{b: b, from: from, to: to}
+	rows := w.cut(a)
+	for row := 0; row < a.Rows; row += rows {
+		end := min(row+rows, a.Rows)
+		for at, more := (position{j: from}), true; more; {
+			panel, stride := b.Panel(at.j)
+			depth, cols := min(b.depth, b.k-at.k), min(b.width, to-at.j)
+			last := at.k+depth == b.k
+			p.b, whole[0] = panel[at.k*stride:][:depth*stride], segment{at.k, depth}
+			if len(p.starts) > 0 {
+				p.segments = a.Gather.passes[at.k/b.depth]
+			}
+			p.aim(out, at.j, cols, at.k == 0, last)
 
-					p.ahead = depth * stride
-					switch {
-					case k+depth < bottom:
-					case j+b.width < to:
-						p.ahead = (b.k-k)*stride + top*min(b.width, roundUp(b.n-j-b.width, p.lanes))
-					case bottom < b.k:
-						p.ahead = (from-j)*b.k - k*stride + bottom*b.width
-					}
-					b.pass(&p, row, end, stride)
-				}
-				if bottom == b.k && rest.Kind != act.None {
-					rest.Apply(b.level, p.c[row*out.Stride:], end-row, cols, out.Stride)
-				}
+			here := at.j*b.k + at.k*stride
+			at, more = w.after(at)
+			next := w.offset(at, more || end < a.Rows)
+			p.ahead = 4 * (next - here)
+			b.pass(&p, row, end, stride, min(len(p.b), len(b.data)+b.following-next))
+			if last && rest.Kind != act.None {
+				rest.Apply(b.level, p.c[row*out.Stride:], end-row, cols, out.Stride)
 			}
 		}
 	}
 }
 
-// blocks returns the rows and columns of the block of A that stays in cache while panels go by.
-func (b *Packed) blocks(a Left) (rows, cols int) {
-	rows = a.Rows
+// A walk is the order of the passes over columns [from, to) of B. It goes down one panel after
+// another, but only span rows at a time, so that the columns of A that they need stay in cache.
+type walk struct {
+	b              *Packed
+	from, to, span int
+}
+
+// A position is the start of a pass, in the span that begins at row top.
+type position struct{ top, k, j int }
+
+// cut sets the span, and returns the number of rows of A to take along the walk together.
+func (w *walk) cut(a Left) (rows int) {
+	b := w.b
+	rows, w.span = a.Rows, b.k
 	if rows > 48 {
 		rows = evenly(rows, b.BlockRows(), 12)
 	}
-	if rows*b.k <= l2/2 || a.Gather != nil { // gathered rows overlap, and take less room
-		return rows, max(b.k, 1)
+	if rows*b.k > l2/2 && a.Gather == nil { // gathered rows overlap, and take less room
+		w.span = max(1, l2/2/(rows*b.depth)) * b.depth
 	}
-	return rows, max(1, l2/2/(rows*b.depth)) * b.depth
+	return rows
 }
 
-// addends chooses what a pass adds to its sums. The first takes the bias and the residual, which
-// may be in C's memory; later ones take what is in C.
-func (p *tileArgs) addends(out *Output, j int, first bool) {
-	p.bias, p.residual = nil, nil
-	if !first {
-		p.residual, p.residualStride = p.c, p.cStride
-		return
+// after returns the next position, or the first and false.
+func (w *walk) after(at position) (position, bool) {
+	switch bottom := min(at.top+w.span, w.b.k); {
+	case at.k+w.b.depth < bottom:
+		return position{at.top, at.k + w.b.depth, at.j}, true
+	case at.j+w.b.width < w.to:
+		return position{at.top, at.top, at.j + w.b.width}, true
+	case bottom < w.b.k:
+		return position{bottom, bottom, w.from}, true
 	}
-	if len(out.Bias) > 0 {
+	return position{j: w.from}, false
+}
+
+// offset returns where a position lies in B. If the walk is over, it returns the end of its columns,
+// where the caller is likely to go on.
+func (w *walk) offset(at position, reached bool) int {
+	if !reached {
+		return min(roundUp(w.to, w.b.level.Lanes())*w.b.k, len(w.b.data))
+	}
+	return at.j*w.b.k + at.k*w.b.stride(at.j)
+}
+
+// aim points a pass at cols columns of the output from j on. The first pass over them adds the bias
+// and the residual, which may be in C's memory. Later ones add what is in C, and the last clips.
+func (p *tileArgs) aim(out *Output, j, cols int, first, last bool) {
+	p.c, p.tail = out.Data[j:], cols&(p.lanes-1)
+	p.bias, p.residual, p.clips = nil, nil, 0
+	if first && len(out.Bias) > 0 {
 		p.bias = out.Bias[j:]
 	}
-	if len(out.Residual) > 0 {
+	switch {
+	case !first:
+		p.residual, p.residualStride = p.c, p.cStride
+	case len(out.Residual) > 0:
 		p.residual, p.residualStride = out.Residual[j:], out.ResidualStride
+	}
+	switch {
+	case !last || out.Act.Kind != act.Clip:
+	case p.hi > math.MaxFloat32:
+		p.clips = 1
+	default:
+		p.clips = 2
 	}
 }
 
-// pass covers rows [row, end) with tiles, on a panel whose rows have stride elements.
-func (b *Packed) pass(p *tileArgs, row, end, stride int) {
-	vectors := int(uint32(stride) / uint32(p.lanes))
+// pass covers rows [row, end) with tiles, on a panel whose rows have stride elements. Meanwhile it
+// prefetches up to so many elements.
+func (b *Packed) pass(p *tileArgs, row, end, stride, prefetch int) {
+	vectors := stride >> bits.TrailingZeros(uint(p.lanes))
 	tall, rows := tileRows(b.level, vectors), end-row
-	tiles := int(uint32(rows+tall-1) / uint32(tall))
+	tiles := 1
+	if rows > tall {
+		tiles = int(uint32(rows+tall-1) / uint32(tall))
+	}
 
-	// Spread the prefetch of as many weights as this pass reads over all its tiles, but step no
-	// further than the lines that the kernel asks for.
-	p.aheadStep = min(int(uint32(4*unroll*stride+tiles-1)/uint32(tiles)), roundUp(2*stride, cacheLine))
+	// Spread the prefetch evenly over the tiles, in steps no longer than the kernel asks for at once.
+	// It must not run off the end: prefetching an unmapped page walks the page tables every time.
+	steps, reach := len(p.b)/unroll, roundUp(2*stride, cacheLine)
+	if prefetch -= reach / 4; prefetch > 0 {
+		p.aheadStep = min(int(uint32(4*prefetch*stride)/uint32(tiles*steps)), reach)
+	} else {
+		p.ahead, p.aheadStep = 0, 0
+	}
 
 	run := func(height, count int) {
 		p.row, p.end = row, row+height*count
 		multiplyTiles(b.level, tileVariant(height, vectors), p)
 		row = p.end
-		p.ahead += count * (b.depth / unroll) * p.aheadStep / 4
 	}
 	// Two tiles of middling height are faster than a full one and a sliver.
 	switch last := rows - (tiles-1)*tall; {
-	case last == tall:
-		run(tall, tiles)
-	case tiles == 1:
-		run(last, 1)
+	case last == tall || tiles == 1:
+		run(last, tiles)
 	default:
 		if tiles > 2 {
 			run(tall, tiles-2)

@@ -52,6 +52,8 @@ type Packed struct {
 	width int // columns in a full panel
 	depth int // rows of a panel that one pass over C covers
 	data  []float32
+
+	following int // elements after data that will be used next, and so are worth prefetching
 }
 
 // PackedLen returns the number of elements in a packed k×n matrix.
@@ -79,6 +81,17 @@ func View(level isa.Level, k, n int, buf []float32) Packed {
 	return Packed{level: level, k: k, n: n, width: width, depth: passDepth(k, width), data: buf[:size]}
 }
 
+// Series is like [View] for count matrices that lie one after another, and are used in that order.
+// A product with each prefetches the next.
+func Series(level isa.Level, k, n, count int, buf []float32) []Packed {
+	series, size := make([]Packed, count), PackedLen(level, k, n)
+	for i := range series {
+		series[i] = View(level, k, n, buf[i*size:])
+		series[i].following = (count - 1 - i) * size
+	}
+	return series
+}
+
 // K returns the number of rows.
 func (b *Packed) K() int { return b.k }
 
@@ -90,9 +103,11 @@ func (b *Packed) Width() int { return b.width }
 
 // Panel returns the panel that starts at column j, and the length of its rows.
 func (b *Packed) Panel(j int) (data []float32, stride int) {
-	stride = min(b.width, roundUp(b.n-j, b.level.Lanes()))
+	stride = b.stride(j)
 	return b.data[j*b.k:][:b.k*stride], stride
 }
+
+func (b *Packed) stride(j int) int { return min(b.width, roundUp(b.n-j, b.level.Lanes())) }
 
 // Fill writes scale·src from row i and column j on. The columns must be whole panels.
 func (b *Packed) Fill(i, j int, src Matrix, scale float32) {

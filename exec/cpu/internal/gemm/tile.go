@@ -15,7 +15,7 @@ type tileArgs struct {
 	cStride, residualStride int
 
 	row, end  int
-	ahead     int // where to start prefetching, in elements after b
+	ahead     int // where to start prefetching, in bytes after b; the kernel moves it on
 	aheadStep int // bytes to move that on for each unroll rows of b
 	cold      int // 1 to prefetch c and the residual
 	lanes     int

@@ -24,11 +24,13 @@ const (
 
 var names = []string{Generic: "generic", NEON: "neon", AVX2: "avx2", AVX512: "avx512"}
 
+var lanes = [...]int{Generic: 4, NEON: 4, AVX2: 8, AVX512: 16}
+
 // String returns the level's name as ONNXRUN_ISA spells it.
 func (l Level) String() string { return names[l] }
 
 // Lanes returns the number of float32 values in a vector. Generic counts as four.
-func (l Level) Lanes() int { return [...]int{Generic: 4, NEON: 4, AVX2: 8, AVX512: 16}[l] }
+func (l Level) Lanes() int { return lanes[l] }
 
 // VNNI reports whether the level has the int8 dot products of AVX-512 VNNI on this processor.
 func (l Level) VNNI() bool { return l == AVX512 && cpu.X86.HasAVX512VNNI }

@@ -44,7 +44,6 @@ func (t *tile) emit() {
 		t.sums = append(t.sums, t.Vecs(t.vectors))
 	}
 	t.row, t.ahead = t.Arg("row"), t.Arg("ahead")
-	t.Lsh(t.ahead, t.ahead, 2)
 	t.Inc(t.ahead, t.Field("b"))
 	t.While(t.row, vm.LT, t.Field("end"), func() {
 		t.Scope(t.prefetchOutput)
@@ -53,6 +52,8 @@ func (t *tile) emit() {
 		t.withTail(t.finish)
 		t.Inc(t.row, vm.Imm(t.rows))
 	})
+	t.Dec(t.ahead, t.Field("b"))
+	t.Put(t.Field("ahead"), t.ahead)
 }
 
 // eachRow calls body with a pointer to each of the tile's rows in the named matrix.
