@@ -3,8 +3,10 @@ package all
 
 import (
 	// Each family registers its operators in init.
+	_ "github.com/onnxrun/onnxrun/internal/ops/attention"
 	_ "github.com/onnxrun/onnxrun/internal/ops/conv"
 	_ "github.com/onnxrun/onnxrun/internal/ops/decode"
+	_ "github.com/onnxrun/onnxrun/internal/ops/detect"
 	_ "github.com/onnxrun/onnxrun/internal/ops/elementwise"
 	_ "github.com/onnxrun/onnxrun/internal/ops/linalg"
 	_ "github.com/onnxrun/onnxrun/internal/ops/ml"
@@ -13,7 +15,9 @@ import (
 	_ "github.com/onnxrun/onnxrun/internal/ops/pool"
 	_ "github.com/onnxrun/onnxrun/internal/ops/quant"
 	_ "github.com/onnxrun/onnxrun/internal/ops/random"
+	_ "github.com/onnxrun/onnxrun/internal/ops/recurrent"
 	_ "github.com/onnxrun/onnxrun/internal/ops/reduce"
+	_ "github.com/onnxrun/onnxrun/internal/ops/sample"
 	_ "github.com/onnxrun/onnxrun/internal/ops/signal"
 	_ "github.com/onnxrun/onnxrun/internal/ops/text"
 	_ "github.com/onnxrun/onnxrun/internal/ops/train"

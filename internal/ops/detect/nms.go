@@ -1,0 +1,139 @@
+// Package detect defines the operators that select among detected boxes.
+package detect
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/onnxrun/onnxrun/internal/dense"
+	"github.com/onnxrun/onnxrun/internal/dim"
+	"github.com/onnxrun/onnxrun/internal/graph"
+	"github.com/onnxrun/onnxrun/internal/ops"
+	"github.com/onnxrun/onnxrun/tensor"
+)
+
+func init() {
+	ops.Register(ops.Definition{
+		Name: "NonMaxSuppression", Since: 10, Signature: "float32 float32 int64? float32? float32? -> int64",
+		New: func(a *ops.Attributes) graph.Reference {
+			format := a.Int("center_point_box", 0)
+			if format != 0 && format != 1 {
+				a.Errorf(`attribute "center_point_box" is %d, want 0 or 1`, format)
+			}
+			return &NonMaxSuppression{CenterPoint: format == 1}
+		},
+	})
+}
+
+// NonMaxSuppression keeps, for each image and class, the best-scoring boxes that
+// do not overlap a better one by too much. Each row of its result is an image, a
+// class and a box. Of equal scores, the earlier box's is the better.
+type NonMaxSuppression struct {
+	CenterPoint bool // whether a box is a centre and a size, and not two corners
+}
+
+func (op *NonMaxSuppression) Infer(in graph.Facts) ([]graph.Fact, error) {
+	scores := in[1]
+	if err := ops.WantRank("scores", scores, 3); err != nil {
+		return nil, err
+	}
+	return []graph.Fact{graph.Tensor(tensor.Int64, dim.Shape{dim.Unknown(), dim.Of(3)})}, cmp.Or(
+		ops.WantShape("boxes", in[0], scores.Shape[0], scores.Shape[2], dim.Of(4)),
+		ops.WantScalar("max_output_boxes_per_class", in.At(2)),
+		ops.WantScalar("iou_threshold", in.At(3)),
+		ops.WantScalar("score_threshold", in.At(4)),
+	)
+}
+
+func (op *NonMaxSuppression) Eval(c *graph.Call) error {
+	s := suppressor{centerPoint: op.CenterPoint}
+	if t := c.Input(2); t != nil {
+		s.limit = dense.Ints(t)[0]
+	}
+	if t := c.Input(3); t != nil {
+		if s.overlap = dense.Float32s(t)[0]; !(s.overlap >= 0 && s.overlap <= 1) {
+			return fmt.Errorf("iou_threshold is %v, want from 0 to 1", s.overlap)
+		}
+	}
+	boxes, scores, floor := dense.Float32s(c.Input(0)), dense.Float32s(c.Input(1)), dense.Float32s(c.Input(4))
+	classes, count := c.Input(1).Shape()[1], c.Input(1).Shape()[2]
+	var rows []int
+	for row := 0; row*count < len(scores) && s.limit > 0; row++ {
+		if err := c.Context.Err(); err != nil {
+			return err
+		}
+		s.candidates = s.candidates[:0]
+		for i, score := range scores[row*count:][:count] {
+			if floor == nil || score > floor[0] {
+				s.candidates = append(s.candidates, candidate{score, i})
+			}
+		}
+		for i := range s.survivors(boxes[row/classes*count*4:]) {
+			rows = append(rows, row/classes, row%classes, i)
+		}
+	}
+	y, err := c.Alloc(0, tensor.Int64, len(rows)/3, 3)
+	if err == nil {
+		dense.SetInts(y, rows)
+	}
+	return err
+}
+
+type candidate struct {
+	score float32
+	index int
+}
+
+type suppressor struct {
+	centerPoint bool
+	limit       int
+	overlap     float32
+	candidates  []candidate
+	kept        []box
+}
+
+// survivors yields the index of each candidate that is kept, best first.
+func (s *suppressor) survivors(boxes []float32) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		slices.SortFunc(s.candidates, func(a, b candidate) int { return cmp.Or(cmp.Compare(b.score, a.score), a.index-b.index) })
+		s.kept = s.kept[:0]
+		for _, c := range s.candidates {
+			b := newBox([4]float32(boxes[4*c.index:]), s.centerPoint)
+			if b.overlapsAny(s.kept, s.overlap) {
+				continue
+			}
+			if s.kept = append(s.kept, b); !yield(c.index) || len(s.kept) == s.limit {
+				return
+			}
+		}
+	}
+}
+
+type box struct{ top, left, bottom, right, area float32 }
+
+func newBox(v [4]float32, centerPoint bool) box {
+	if centerPoint {
+		return box{v[1] - v[3]/2, v[0] - v[2]/2, v[1] + v[3]/2, v[0] + v[2]/2, v[2] * v[3]}
+	}
+	b := box{top: min(v[0], v[2]), left: min(v[1], v[3]), bottom: max(v[0], v[2]), right: max(v[1], v[3])}
+	b.area = (b.bottom - b.top) * (b.right - b.left)
+	return b
+}
+
+// overlapsAny reports whether b's intersection over union with any of the others
+// exceeds a threshold.
+func (b *box) overlapsAny(others []box, threshold float32) bool {
+	for i := range others {
+		o := &others[i]
+		if o.left >= b.right || o.right <= b.left || o.top >= b.bottom || o.bottom <= b.top || o.area <= 0 || b.area <= 0 {
+			continue
+		}
+		shared := float32((min(b.right, o.right) - max(b.left, o.left)) * (min(b.bottom, o.bottom) - max(b.top, o.top)))
+		if shared/(b.area+o.area-shared) > threshold {
+			return true
+		}
+	}
+	return false
+}

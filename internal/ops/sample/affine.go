@@ -1,0 +1,72 @@
+package sample
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/onnxrun/onnxrun/internal/dense"
+	"github.com/onnxrun/onnxrun/internal/dim"
+	"github.com/onnxrun/onnxrun/internal/graph"
+	"github.com/onnxrun/onnxrun/internal/ops"
+)
+
+func init() {
+	ops.Register(ops.Definition{
+		Name: "AffineGrid", Since: 20, Signature: "T int64 -> T", T: dense.Floats,
+		New: func(a *ops.Attributes) graph.Reference { return &AffineGrid{a.Bool("align_corners", false)} },
+	})
+}
+
+// AffineGrid makes a grid for GridSample, by applying the matrices
+// theta[N,rank,rank+1] to the pixels of an image of a given size.
+type AffineGrid struct{ AlignCorners bool }
+
+func (op *AffineGrid) Infer(in graph.Facts) ([]graph.Fact, error) {
+	theta := in[0]
+	if err := ops.WantRank("size", in[1], 1); err != nil {
+		return nil, err
+	}
+	length, ok := in[1].Shape[0].Int()
+	if !ok {
+		return []graph.Fact{graph.Unranked(theta.DType)}, nil
+	}
+	if length != 4 && length != 5 {
+		return nil, fmt.Errorf("size has %d values, want 4 or 5", length)
+	}
+	size, ok := in[1].Exprs()
+	if !ok {
+		size = dim.UnknownShape(length)
+	}
+	rank := dim.Of(length - 2)
+	if err := ops.WantShape("theta", theta, size[0], rank, rank.Plus(1)); err != nil {
+		return nil, err
+	}
+	return ops.Result(theta.DType, slices.Concat(theta.Shape[:1], size[2:], dim.Shape{rank}))
+}
+
+func (op *AffineGrid) Eval(c *graph.Call) error {
+	theta, shape := dense.Float64s(c.Input(0)), c.Output(0).Shape()
+	rank := len(shape) - 2
+	grid, point := make([]float64, 0, c.Output(0).Len()), make([]float64, rank)
+	for _, index := range dense.Indexes(shape[:rank+1]) {
+		for i := range point {
+			point[i] = op.normalize(index[rank-i], shape[rank-i])
+		}
+		for i := range rank {
+			row, sum := theta[(index[0]*rank+i)*(rank+1):], 0.0
+			for j, p := range point {
+				sum += row[j] * p
+			}
+			grid = append(grid, sum+row[rank])
+		}
+	}
+	dense.SetFloat64s(c.Output(0), grid)
+	return nil
+}
+
+func (op *AffineGrid) normalize(i, size int) float64 {
+	if op.AlignCorners {
+		return float64(2*i)/float64(max(size-1, 1)) - 1
+	}
+	return float64(2*i+1)/float64(size) - 1
+}
