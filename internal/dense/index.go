@@ -77,9 +77,7 @@ func Gather(dst, src *tensor.Tensor, shape, strides []int, start int) {
 	if Count(shape) == 0 {
 		return
 	}
-	if len(shape) == 0 {
-		shape, strides = []int{1}, []int{1}
-	}
+	shape, strides = coalesce(shape, strides)
 	last := len(shape) - 1
 	n, step := shape[last], strides[last]
 	for row, index := range Indexes(shape[:last]) {
@@ -87,6 +85,8 @@ func Gather(dst, src *tensor.Tensor, shape, strides []int, start int) {
 		switch {
 		case step == 1:
 			Copy(dst, to, src, from, n)
+		case step == 0:
+			Fill(dst, to, src, from, n)
 		case src.DType().Size() == 4:
 			out, in := Slice[uint32](dst)[to:to+n], Slice[uint32](src)
 			for i := range out {
@@ -97,6 +97,32 @@ func Gather(dst, src *tensor.Tensor, shape, strides []int, start int) {
 				Copy(dst, to+i, src, from+i*step, 1)
 			}
 		}
+	}
+}
+
+// coalesce returns the same view in the fewest axes, and at least one.
+func coalesce(shape, strides []int) (sizes, steps []int) {
+	sizes, steps = []int{1}, []int{1}
+	for axis, n := range shape {
+		switch last := len(sizes) - 1; {
+		case n == 1:
+		case sizes[last] == 1 || steps[last] == n*strides[axis]:
+			sizes[last], steps[last] = sizes[last]*n, strides[axis]
+		default:
+			sizes, steps = append(sizes, n), append(steps, strides[axis])
+		}
+	}
+	return sizes, steps
+}
+
+// Fill sets n elements of dst, starting at index to, to the element of src at
+// index from.
+func Fill(dst *tensor.Tensor, to int, src *tensor.Tensor, from, n int) {
+	if n > 0 {
+		Copy(dst, to, src, from, 1)
+	}
+	for done := 1; done < n; done *= 2 {
+		Copy(dst, to+done, dst, to, min(done, n-done))
 	}
 }
 

@@ -64,6 +64,33 @@ var unknowns atomic.Int64
 // Unknown returns a size that equals no other.
 func Unknown() Expr { return unknown(true) }
 
+// Arbitrary returns an integer of either sign that equals no other. It stands
+// for an element of a tensor whose other elements are known.
+func Arbitrary() Expr { return unknown(false) }
+
+// IsArbitrary reports whether e may be negative on account of an Arbitrary
+// integer. Unlike arithmetic on sizes, it may then be a code such as Reshape's -1.
+func (e Expr) IsArbitrary() bool {
+	return !e.NonNegative() && e.Mentions(func(symbol Expr) bool { return !symbol.NonNegative() })
+}
+
+// HasUnknown reports whether e depends on an Unknown or Arbitrary value.
+func (e Expr) HasUnknown() bool {
+	return e.Mentions(func(symbol Expr) bool { return symbol.sum.key[0] == '?' })
+}
+
+// Mentions reports whether any symbol in e satisfies match.
+func (e Expr) Mentions(match func(symbol Expr) bool) bool {
+	return e.sum != nil && slices.ContainsFunc(e.sum.terms, func(t term) bool {
+		return slices.ContainsFunc(t.factors, func(a *atom) bool {
+			if a.apply == nil {
+				return match(a.expr())
+			}
+			return a.a.Mentions(match) || a.b.Mentions(match)
+		})
+	})
+}
+
 func unknown(nonNegative bool) Expr {
 	return (&atom{key: "?" + strconv.FormatInt(unknowns.Add(1), 10), nonNegative: nonNegative}).expr()
 }

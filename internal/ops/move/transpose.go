@@ -36,12 +36,11 @@ func (op *Transpose) Infer(in graph.Facts) ([]graph.Fact, error) {
 	if _, err := ops.Axes(op.perm, x.Rank()); err != nil || op.perm != nil && len(op.perm) != x.Rank() {
 		return nil, fmt.Errorf("perm %v is not an order of the axes of %v", op.perm, x.Shape)
 	}
-	return ops.Result(x.DType, dense.Permute(x.Shape, op.Perm(x.Rank())))
+	return ops.Carry(op, in, graph.Tensor(x.DType, dense.Permute(x.Shape, op.Perm(x.Rank()))), 0)
 }
 
 func (op *Transpose) Eval(c *graph.Call) error {
-	x, y := c.Input(0), c.Output(0)
-	strides := dense.Permute(dense.Strides(x.Shape()), op.Perm(len(x.Shape())))
-	dense.Gather(y, x, y.Shape(), strides, 0)
+	x := c.Input(0)
+	transpose(c.Output(0), x, x.Shape(), op.Perm(len(x.Shape())))
 	return nil
 }

@@ -1,0 +1,70 @@
+package index
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/onnxrun/onnxrun/internal/dense"
+	"github.com/onnxrun/onnxrun/internal/graph"
+	"github.com/onnxrun/onnxrun/internal/ops"
+	"github.com/onnxrun/onnxrun/tensor"
+)
+
+func init() {
+	ops.Register(ops.Definition{
+		Name: "Gather", Since: 1, Signature: "T index -> T", T: dense.All,
+		New: func(a *ops.Attributes) graph.Reference { return &Gather{Axis: a.Int("axis", 0)} },
+	})
+}
+
+// Resolve checks an index into an axis of size n, and counts it from the start.
+func Resolve(index, n int) (int, error) {
+	if index < -n || index >= n {
+		return 0, fmt.Errorf("index %d is out of range for an axis of size %d", index, n)
+	}
+	return ops.Wrap(index, n), nil
+}
+
+// resolveAll is Resolve for each element of a tensor.
+func resolveAll(t *tensor.Tensor, n int) (indices []int, err error) {
+	indices = dense.Ints(t)
+	for i := 0; i < len(indices) && err == nil; i++ {
+		indices[i], err = Resolve(indices[i], n)
+	}
+	return indices, err
+}
+
+// Gather picks slices along an axis, which counts from the end if negative.
+type Gather struct{ Axis int }
+
+func (op *Gather) Infer(in graph.Facts) ([]graph.Fact, error) {
+	x := in[0]
+	axis, err := ops.Axis(op.Axis, x.Rank())
+	if err != nil {
+		return nil, err
+	}
+	return ops.Carry(op, in, graph.Tensor(x.DType, slices.Concat(x.Shape[:axis], in[1].Shape, x.Shape[axis+1:])), 0)
+}
+
+func (op *Gather) Eval(c *graph.Call) error {
+	x := c.Input(0)
+	axis := ops.Wrap(op.Axis, len(x.Shape()))
+	indices, err := resolveAll(c.Input(1), x.Shape()[axis])
+	if err == nil {
+		take(c.Output(0), x, axis, indices)
+	}
+	return err
+}
+
+// take fills y with the slices of x at valid indices along an axis.
+func take(y, x *tensor.Tensor, axis int, indices []int) {
+	if y.Len() == 0 {
+		return
+	}
+	outer, along, inner := dense.Split(x.Shape(), axis)
+	for row := range outer {
+		for i, index := range indices {
+			dense.Copy(y, (row*len(indices)+i)*inner, x, (row*along+index)*inner, inner)
+		}
+	}
+}

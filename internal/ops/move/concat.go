@@ -1,0 +1,95 @@
+package move
+
+import (
+	"fmt"
+
+	"github.com/onnxrun/onnxrun/internal/dense"
+	"github.com/onnxrun/onnxrun/internal/dim"
+	"github.com/onnxrun/onnxrun/internal/graph"
+	"github.com/onnxrun/onnxrun/internal/ops"
+	"github.com/onnxrun/onnxrun/tensor"
+)
+
+func init() {
+	ops.Register(ops.Definition{
+		Name: "Concat", Since: 1, Signature: "T... -> T", T: dense.All,
+		New: func(a *ops.Attributes) graph.Reference {
+			if a.Opset() >= 4 {
+				a.Require("axis")
+			}
+			return &Concat{Axis: a.Int("axis", 1)}
+		},
+	})
+}
+
+// Concat joins tensors along an axis, which counts from the end if negative.
+type Concat struct{ Axis int }
+
+func (op *Concat) Infer(in graph.Facts) ([]graph.Fact, error) {
+	axis, err := ops.Axis(op.Axis, in[0].Rank())
+	if err != nil {
+		return nil, err
+	}
+	shape, moved := in[0].Shape.With(axis, dim.Of(0)), make([]int, len(in))
+	for i, x := range in {
+		if x.Rank() != len(shape) || x.Shape.With(axis, shape[axis]).Differs(shape) {
+			return nil, fmt.Errorf("shapes %v and %v do not join along axis %d", in[0].Shape, x.Shape, axis)
+		}
+		for j, d := range x.Shape {
+			if j == axis {
+				shape[j] = shape[j].Add(d)
+			} else if isPlainer(d, shape[j]) {
+				shape[j] = d
+			}
+		}
+		moved[i] = i
+	}
+	return ops.Carry(op, in, graph.Tensor(in[0].DType, shape), moved...)
+}
+
+// isPlainer reports whether a says more than b about a size that both stand for.
+func isPlainer(a, b dim.Expr) bool {
+	if a.Known() || b.Known() {
+		return a.Known()
+	}
+	return b.HasUnknown() && !a.HasUnknown()
+}
+
+func (op *Concat) Eval(c *graph.Call) error {
+	y := c.Output(0)
+	Join(y, c.In, ops.Wrap(op.Axis, len(y.Shape())))
+	return nil
+}
+
+// Join fills whole with tensors laid end to end along an axis. A part may lack
+// that axis, and then counts as one slice.
+func Join(whole *tensor.Tensor, parts []tensor.Value, axis int) {
+	eachRun(whole, parts, axis, func(part *tensor.Tensor, inPart, inWhole, n int) {
+		dense.Copy(whole, inWhole, part, inPart, n)
+	})
+}
+
+// Cut is the inverse of Join: it fills the parts.
+func Cut(whole *tensor.Tensor, parts []tensor.Value, axis int) {
+	eachRun(whole, parts, axis, func(part *tensor.Tensor, inPart, inWhole, n int) {
+		dense.Copy(part, inPart, whole, inWhole, n)
+	})
+}
+
+// eachRun visits the runs of elements that are contiguous both in a part and in
+// the whole.
+func eachRun(whole *tensor.Tensor, parts []tensor.Value, axis int, visit func(part *tensor.Tensor, inPart, inWhole, n int)) {
+	if whole.Len() == 0 {
+		return
+	}
+	rows := dense.Count(whole.Shape()[:axis])
+	width, column := whole.Len()/rows, 0
+	for _, v := range parts {
+		part, _ := v.(*tensor.Tensor)
+		n := part.Len() / rows
+		for row := 0; row < rows && n > 0; row++ {
+			visit(part, row*n, row*width+column, n)
+		}
+		column += n
+	}
+}

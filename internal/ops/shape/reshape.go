@@ -1,0 +1,106 @@
+package shape
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/onnxrun/onnxrun/internal/dense"
+	"github.com/onnxrun/onnxrun/internal/dim"
+	"github.com/onnxrun/onnxrun/internal/graph"
+	"github.com/onnxrun/onnxrun/internal/ops"
+)
+
+func init() {
+	ops.Register(ops.Definition{
+		Name: "Reshape", Since: 1, Signature: "T int64 -> T", T: dense.All,
+		New: func(a *ops.Attributes) graph.Reference {
+			if a.Opset() < 5 {
+				a.Require("shape")
+				a.LiftInts(1, "shape")
+			}
+			return &Reshape{AllowZero: a.Opset() >= 14 && a.Bool("allowzero", false)}
+		},
+	})
+}
+
+// Reshape gives the elements the shape that its second input lists, in which -1
+// takes what is left and, unless AllowZero is set, 0 copies the input's size.
+//
+// An element that is computed from dimensions is inferred to be a size, and not
+// one of those codes.
+type Reshape struct {
+	view
+	AllowZero bool
+}
+
+func (*Reshape) ToleratesUnknown() {}
+
+func (op *Reshape) Infer(in graph.Facts) ([]graph.Fact, error) {
+	x := in[0]
+	target, err := ops.List("shape", in[1], graph.MaxRank)
+	if err != nil {
+		return nil, err
+	}
+	if target == nil {
+		return unranked(x.DType)
+	}
+	shape, err := op.resolve(x, target)
+	if err != nil {
+		return nil, fmt.Errorf("cannot reshape %v to %v: %w", x, dim.Shape(target), err)
+	}
+	return reshaped(x, shape)
+}
+
+// resolve replaces the codes in target with sizes.
+func (op *Reshape) resolve(x *graph.Fact, target dim.Shape) (dim.Shape, error) {
+	shape, rest := slices.Clone(target), -1
+	for i, e := range target {
+		switch {
+		case e.Is(-1) && rest >= 0:
+			return nil, errors.New("only one size may be -1")
+		case e.Is(-1):
+			rest, shape[i] = i, dim.Of(1)
+		case e.Less(dim.Of(-1)):
+			return nil, errors.New("a size is negative")
+		case e.Is(0) && !op.AllowZero && x.Ranked:
+			if i >= x.Rank() {
+				return nil, fmt.Errorf("there is no axis %d for 0 to copy", i)
+			}
+			shape[i] = x.Shape[i]
+		case e.Is(0) && !op.AllowZero, e.IsArbitrary(), !e.Known() && e.Times(-1).NonNegative():
+			shape[i] = dim.Unknown()
+		}
+	}
+	var err error
+	switch {
+	case rest >= 0 && op.AllowZero && slices.ContainsFunc(target, dim.Of(0).Equal):
+		err = errors.New("with allowzero, a size of 0 leaves -1 undetermined")
+	case rest >= 0 && x.Ranked:
+		shape[rest], err = quotient(x.Shape, shape)
+	case rest >= 0:
+		shape[rest] = dim.Unknown()
+	case x.Ranked && x.Shape.Count().Differs(shape.Count()):
+		err = errors.New("the numbers of elements differ")
+	}
+	return shape, err
+}
+
+// quotient divides the element counts of two shapes. Equal dimensions cancel
+// first, so that sums need no factoring, and an empty batch leaves the same
+// result as any other.
+func quotient(whole, part dim.Shape) (dim.Expr, error) {
+	whole, divisor := slices.Clone(whole), dim.Of(1)
+	for _, d := range part {
+		if i := slices.IndexFunc(whole, d.Equal); i >= 0 {
+			whole = slices.Delete(whole, i, i+1)
+		} else {
+			divisor = divisor.Mul(d)
+		}
+	}
+	count := whole.Count()
+	if divisor.Is(0) || count.Known() && divisor.Known() && !count.Mod(divisor).Is(0) {
+		return count, errors.New("no size fits in place of -1")
+	}
+	return count.Div(divisor), nil
+}
