@@ -135,3 +135,13 @@ func Equal(a, b *tensor.Tensor) bool {
 	return a.DType() == b.DType() && slices.Equal(a.Shape(), b.Shape()) &&
 		string(Bytes(a)) == string(Bytes(b)) && slices.Equal(Strings(a), Strings(b))
 }
+
+// Overlaps reports whether two tensors share any memory.
+func Overlaps(a, b *tensor.Tensor) bool {
+	return overlap(Bytes(a), Bytes(b)) || overlap(Strings(a), Strings(b))
+}
+
+func overlap[T any](a, b []T) bool {
+	at := func(x *T) uintptr { return uintptr(unsafe.Pointer(x)) }
+	return len(a) > 0 && len(b) > 0 && at(&a[0]) <= at(&b[len(b)-1]) && at(&b[0]) <= at(&a[len(a)-1])
+}

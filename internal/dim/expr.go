@@ -79,6 +79,14 @@ func (e Expr) HasUnknown() bool {
 	return e.Mentions(func(symbol Expr) bool { return symbol.sum.key[0] == '?' })
 }
 
+// Plainer returns whichever of two expressions for one size says more about it.
+func Plainer(a, b Expr) Expr {
+	if b.Known() || a.HasUnknown() && !b.HasUnknown() {
+		return b
+	}
+	return a
+}
+
 // Mentions reports whether any symbol in e satisfies match.
 func (e Expr) Mentions(match func(symbol Expr) bool) bool {
 	return e.sum != nil && slices.ContainsFunc(e.sum.terms, func(t term) bool {

@@ -92,6 +92,17 @@ type Memory interface {
 // Input returns an input tensor, or nil if it is omitted.
 func (c *Call) Input(i int) *tensor.Tensor { return tensorAt(c.In, i) }
 
+// Facts describes the inputs, contents included.
+func (c *Call) Facts() Facts {
+	in := make(Facts, len(c.In))
+	for i, v := range c.In {
+		if v != nil {
+			in[i] = new(FactOf(v))
+		}
+	}
+	return in
+}
+
 // Output returns an output tensor, or nil if the node does not have it.
 func (c *Call) Output(i int) *tensor.Tensor { return tensorAt(c.Out, i) }
 

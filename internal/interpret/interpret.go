@@ -128,12 +128,7 @@ func evaluate(n *graph.Node, c *graph.Call) (err error) {
 // allocate checks a call's inputs, and provides the outputs that the node's
 // rule describes fully.
 func allocate(n *graph.Node, c *graph.Call) error {
-	in := make(graph.Facts, len(c.In))
-	for i, v := range c.In {
-		if v != nil {
-			in[i] = new(graph.FactOf(v))
-		}
-	}
+	in := c.Facts()
 	if len(n.Bodies) > 0 {
 		return n.Schema.Check(in)
 	}

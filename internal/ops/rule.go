@@ -74,3 +74,19 @@ func WantScalar(name string, f *graph.Fact) error {
 	}
 	return nil
 }
+
+// Instance returns what holds of one of the many values that f describes, such
+// as an element of a sequence: their unknown sizes need not be equal.
+func Instance(f *graph.Fact) graph.Fact {
+	if f == nil {
+		return graph.Fact{}
+	}
+	one := f.Type()
+	one.Shape = slices.Clone(f.Shape)
+	for axis, size := range one.Shape {
+		if size.HasUnknown() {
+			one.Shape[axis] = dim.Unknown()
+		}
+	}
+	return one
+}

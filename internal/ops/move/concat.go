@@ -38,21 +38,13 @@ func (op *Concat) Infer(in graph.Facts) ([]graph.Fact, error) {
 		for j, d := range x.Shape {
 			if j == axis {
 				shape[j] = shape[j].Add(d)
-			} else if isPlainer(d, shape[j]) {
-				shape[j] = d
+			} else {
+				shape[j] = dim.Plainer(shape[j], d)
 			}
 		}
 		moved[i] = i
 	}
 	return ops.Carry(op, in, graph.Tensor(in[0].DType, shape), moved...)
-}
-
-// isPlainer reports whether a says more than b about a size that both stand for.
-func isPlainer(a, b dim.Expr) bool {
-	if a.Known() || b.Known() {
-		return a.Known()
-	}
-	return b.HasUnknown() && !a.HasUnknown()
 }
 
 func (op *Concat) Eval(c *graph.Call) error {

@@ -135,7 +135,7 @@ func (op *Pad) Eval(c *graph.Call) error {
 		}
 		dense.Fill(y, 0, value, 0, y.Len())
 	}
-	before, _, _ := op.Pads(factsOf(c))
+	before, _, _ := op.Pads(c.Facts())
 	pad(y, x, before, op.Mode)
 	return nil
 }

@@ -66,23 +66,13 @@ func (op *Slice) Infer(in graph.Facts) ([]graph.Fact, error) {
 
 func (op *Slice) Eval(c *graph.Call) error {
 	x, y := c.Input(0), c.Output(0)
-	starts, steps, _ := op.Window(factsOf(c))
+	starts, steps, _ := op.Window(c.Facts())
 	strides := dense.Strides(x.Shape())
 	for axis := range steps {
 		steps[axis] *= strides[axis]
 	}
 	dense.Gather(y, x, y.Shape(), steps, dense.Offset(starts, strides))
 	return nil
-}
-
-func factsOf(c *graph.Call) graph.Facts {
-	in := make(graph.Facts, len(c.In))
-	for i, v := range c.In {
-		if v != nil {
-			in[i] = new(graph.FactOf(v))
-		}
-	}
-	return in
 }
 
 // span is the part of one axis that a Slice takes.
