@@ -37,7 +37,7 @@ func multiplyTilesGeneric(variant int, p *tileArgs) {
 	for i := p.row; i < p.end; i += 2 {
 		next := min(i+1, p.end-1)
 		for j := 0; j < cols; j += 4 {
-			upper, lower := dot2x4(p.rowOfA(i), p.rowOfA(next), p.segments, p.b[j:], width)
+			upper, lower := dot2x4(p.rowOfA(i), p.rowOfA(next), p.segments, p.b[min(j, len(p.b)):], width)
 			p.finish(i, j, upper[:min(4, cols-j)])
 			if next != i {
 				p.finish(next, j, lower[:min(4, cols-j)])
