@@ -15,6 +15,8 @@ import (
 	"github.com/onnxrun/onnxrun/exec/cpu/internal/workers"
 )
 
+//go:generate go run -C ../_asm ./strided
+
 const (
 	lineBytes = 64
 	tileBytes = 16 << 10 // A tile's source and destination fit in L1 together.

@@ -12,6 +12,10 @@ func copyTile(level isa.Level, dst, src unsafe.Pointer, unit int, rows, cols axi
 		copyRows(dst, src, unit, rows, cols)
 		return
 	}
+	if unit == 4 && cols.dst == unit && rows.src == unit && min(rows.n, cols.n) >= level.Lanes() {
+		transpose(level, &transposeArgs{dst, src, rows.n, cols.n, rows.dst, cols.src})
+		return
+	}
 	if cols.n < shortLoop && cols.n < rows.n {
 		rows, cols = cols, rows
 	}
@@ -56,6 +60,18 @@ func copyUnits[T any](dst, src unsafe.Pointer, rows, cols axis) {
 			d, s = d+cols.dst, s+cols.src
 		}
 	}
+}
+
+// transposeArgs describe a tile of 4-byte units, at least a vector each way, that is contiguous along its rows in dst
+// and along its columns in src. The other strides are in bytes.
+type transposeArgs struct {
+	dst, src             unsafe.Pointer
+	rows, cols           int
+	dstStride, srcStride int
+}
+
+func transposeGeneric(p *transposeArgs) {
+	copyUnits[[4]byte](p.dst, p.src, axis{p.rows, p.dstStride, 4}, axis{p.cols, 4, p.srcStride})
 }
 
 func bytesAt(p unsafe.Pointer, offset, n int) []byte {
