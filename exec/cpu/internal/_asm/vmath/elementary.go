@@ -160,3 +160,9 @@ func sine(m *vm.Machine, x vm.Vec, phase float64) {
 		m.Xor(x, x, sign)
 	})
 }
+
+// Exp2Flushed is [Exp2Negative] with results below 2^-80 taken to zero, so that their later products stay normal.
+func Exp2Flushed(m *vm.Machine, x vm.Vec) {
+	m.Select(x, x, vm.LT, vm.Float(-80), vm.Float(-127), x)
+	exp2InRange(m, x)
+}
