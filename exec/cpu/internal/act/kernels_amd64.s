@@ -18,9 +18,25 @@ TEXT ·applyClipAVX2(SB), NOSPLIT, $0-8
 repeat2:
 	MOVQ BX, SI
 	MOVQ applyArgs_cols(AX), DI
-	CMPQ DI, $8
+	CMPQ DI, $16
 	JLT endif3
 while4:
+	VMOVUPS (SI), Y2
+	VMOVUPS 32(SI), Y9
+	VMAXPS Y2, Y0, Y2
+	VMAXPS Y9, Y0, Y9
+	VMINPS Y2, Y1, Y2
+	VMINPS Y9, Y1, Y9
+	VMOVUPS Y2, (SI)
+	VMOVUPS Y9, 32(SI)
+	ADDQ $64, SI
+	SUBQ $16, DI
+	CMPQ DI, $16
+	JGE while4
+endif3:
+	CMPQ DI, $8
+	JLT endif5
+while6:
 	VMOVUPS (SI), Y2
 	VMAXPS Y2, Y0, Y2
 	VMINPS Y2, Y1, Y2
@@ -28,10 +44,10 @@ while4:
 	ADDQ $32, SI
 	SUBQ $8, DI
 	CMPQ DI, $8
-	JGE while4
-endif3:
+	JGE while6
+endif5:
 	TESTQ DI, DI
-	JLE endif5
+	JLE endif7
 	VMOVQ DI, X2
 	VPBROADCASTD X2, Y2
 	VPCMPGTD constants<>+0(SB), Y2, Y2
@@ -40,7 +56,7 @@ endif3:
 	VMINPS Y3, Y1, Y3
 	VMASKMOVPS Y3, Y2, (SI)
 	LEAQ (SI)(DI*4), SI
-endif5:
+endif7:
 	LEAQ (BX)(CX*4), BX
 	DECQ DX
 	JGT repeat2
@@ -61,9 +77,27 @@ TEXT ·applyLeakyReluAVX2(SB), NOSPLIT, $0-8
 repeat2:
 	MOVQ BX, SI
 	MOVQ applyArgs_cols(AX), DI
-	CMPQ DI, $8
+	CMPQ DI, $16
 	JLT endif3
 while4:
+	VMOVUPS (SI), Y2
+	VMOVUPS 32(SI), Y9
+	VMULPS Y0, Y2, Y3
+	VMULPS Y0, Y9, Y10
+	VCMPPS $17, constants<>+32(SB), Y2, Y4
+	VBLENDVPS Y4, Y3, Y2, Y2
+	VCMPPS $17, constants<>+32(SB), Y9, Y11
+	VBLENDVPS Y11, Y10, Y9, Y9
+	VMOVUPS Y2, (SI)
+	VMOVUPS Y9, 32(SI)
+	ADDQ $64, SI
+	SUBQ $16, DI
+	CMPQ DI, $16
+	JGE while4
+endif3:
+	CMPQ DI, $8
+	JLT endif5
+while6:
 	VMOVUPS (SI), Y2
 	VMULPS Y0, Y2, Y3
 	VCMPPS $17, constants<>+32(SB), Y2, Y4
@@ -72,10 +106,10 @@ while4:
 	ADDQ $32, SI
 	SUBQ $8, DI
 	CMPQ DI, $8
-	JGE while4
-endif3:
+	JGE while6
+endif5:
 	TESTQ DI, DI
-	JLE endif5
+	JLE endif7
 	VMOVQ DI, X2
 	VPBROADCASTD X2, Y2
 	VPCMPGTD constants<>+0(SB), Y2, Y2
@@ -85,7 +119,7 @@ endif3:
 	VBLENDVPS Y5, Y4, Y3, Y3
 	VMASKMOVPS Y3, Y2, (SI)
 	LEAQ (SI)(DI*4), SI
-endif5:
+endif7:
 	LEAQ (BX)(CX*4), BX
 	DECQ DX
 	JGT repeat2
@@ -106,9 +140,57 @@ TEXT ·applySigmoidAVX2(SB), NOSPLIT, $0-8
 repeat2:
 	MOVQ BX, SI
 	MOVQ applyArgs_cols(AX), DI
-	CMPQ DI, $8
+	CMPQ DI, $16
 	JLT endif3
 while4:
+	VMOVUPS (SI), Y2
+	VMOVUPS 32(SI), Y9
+	VMULPS constants<>+64(SB), Y2, Y2
+	VMULPS constants<>+64(SB), Y9, Y9
+	VBROADCASTSS constants<>+96(SB), Y3
+	VMAXPS Y2, Y3, Y2
+	VBROADCASTSS constants<>+96(SB), Y10
+	VMAXPS Y9, Y10, Y9
+	VBROADCASTSS constants<>+100(SB), Y3
+	VMINPS Y2, Y3, Y2
+	VBROADCASTSS constants<>+100(SB), Y10
+	VMINPS Y9, Y10, Y9
+	VADDPS constants<>+128(SB), Y2, Y3
+	VADDPS constants<>+128(SB), Y9, Y10
+	VSUBPS constants<>+128(SB), Y3, Y4
+	VSUBPS constants<>+128(SB), Y10, Y11
+	VSUBPS Y4, Y2, Y2
+	VSUBPS Y11, Y9, Y9
+	VPSLLD $23, Y3, Y3
+	VBROADCASTSS constants<>+160(SB), Y4
+	VFMADD213PS constants<>+192(SB), Y2, Y4
+	VPSLLD $23, Y10, Y10
+	VBROADCASTSS constants<>+160(SB), Y11
+	VFMADD213PS constants<>+192(SB), Y9, Y11
+	VFMADD213PS constants<>+224(SB), Y2, Y4
+	VFMADD213PS constants<>+224(SB), Y9, Y11
+	VFMADD213PS constants<>+256(SB), Y2, Y4
+	VFMADD213PS constants<>+256(SB), Y9, Y11
+	VFMADD213PS constants<>+288(SB), Y2, Y4
+	VFMADD213PS constants<>+288(SB), Y9, Y11
+	VFMADD213PS constants<>+320(SB), Y4, Y2
+	VFMADD213PS constants<>+320(SB), Y11, Y9
+	VFMADD213PS constants<>+320(SB), Y3, Y2
+	VFMADD213PS constants<>+320(SB), Y10, Y9
+	VBROADCASTSS constants<>+320(SB), Y3
+	VDIVPS Y2, Y3, Y2
+	VBROADCASTSS constants<>+320(SB), Y10
+	VDIVPS Y9, Y10, Y9
+	VMOVUPS Y2, (SI)
+	VMOVUPS Y9, 32(SI)
+	ADDQ $64, SI
+	SUBQ $16, DI
+	CMPQ DI, $16
+	JGE while4
+endif3:
+	CMPQ DI, $8
+	JLT endif5
+while6:
 	VMOVUPS (SI), Y2
 	VMULPS constants<>+64(SB), Y2, Y2
 	VBROADCASTSS constants<>+96(SB), Y3
@@ -132,10 +214,10 @@ while4:
 	ADDQ $32, SI
 	SUBQ $8, DI
 	CMPQ DI, $8
-	JGE while4
-endif3:
+	JGE while6
+endif5:
 	TESTQ DI, DI
-	JLE endif5
+	JLE endif7
 	VMOVQ DI, X2
 	VPBROADCASTD X2, Y2
 	VPCMPGTD constants<>+0(SB), Y2, Y2
@@ -160,7 +242,7 @@ endif3:
 	VDIVPS Y3, Y4, Y3
 	VMASKMOVPS Y3, Y2, (SI)
 	LEAQ (SI)(DI*4), SI
-endif5:
+endif7:
 	LEAQ (BX)(CX*4), BX
 	DECQ DX
 	JGT repeat2
@@ -181,9 +263,61 @@ TEXT ·applyTanhAVX2(SB), NOSPLIT, $0-8
 repeat2:
 	MOVQ BX, SI
 	MOVQ applyArgs_cols(AX), DI
-	CMPQ DI, $8
+	CMPQ DI, $16
 	JLT endif3
 while4:
+	VMOVUPS (SI), Y2
+	VMOVUPS 32(SI), Y9
+	VMULPS constants<>+352(SB), Y2, Y2
+	VMULPS constants<>+352(SB), Y9, Y9
+	VBROADCASTSS constants<>+384(SB), Y3
+	VMAXPS Y2, Y3, Y2
+	VBROADCASTSS constants<>+384(SB), Y10
+	VMAXPS Y9, Y10, Y9
+	VBROADCASTSS constants<>+388(SB), Y3
+	VMINPS Y2, Y3, Y2
+	VBROADCASTSS constants<>+388(SB), Y10
+	VMINPS Y9, Y10, Y9
+	VADDPS constants<>+128(SB), Y2, Y3
+	VADDPS constants<>+128(SB), Y9, Y10
+	VSUBPS constants<>+128(SB), Y3, Y4
+	VSUBPS constants<>+128(SB), Y10, Y11
+	VSUBPS Y4, Y2, Y2
+	VSUBPS Y11, Y9, Y9
+	VPSLLD $23, Y3, Y3
+	VBROADCASTSS constants<>+392(SB), Y4
+	VFMADD213PS constants<>+416(SB), Y2, Y4
+	VPSLLD $23, Y10, Y10
+	VBROADCASTSS constants<>+392(SB), Y11
+	VFMADD213PS constants<>+416(SB), Y9, Y11
+	VFMADD213PS constants<>+448(SB), Y2, Y4
+	VFMADD213PS constants<>+448(SB), Y9, Y11
+	VFMADD213PS constants<>+480(SB), Y2, Y4
+	VFMADD213PS constants<>+480(SB), Y9, Y11
+	VFMADD213PS constants<>+512(SB), Y2, Y4
+	VFMADD213PS constants<>+512(SB), Y9, Y11
+	VFMADD213PS constants<>+544(SB), Y2, Y4
+	VFMADD213PS constants<>+544(SB), Y9, Y11
+	VMULPS Y4, Y2, Y2
+	VMULPS Y11, Y9, Y9
+	VSUBPS constants<>+320(SB), Y3, Y4
+	VSUBPS constants<>+320(SB), Y10, Y11
+	VFMADD213PS Y4, Y3, Y2
+	VFMADD213PS Y11, Y10, Y9
+	VADDPS constants<>+576(SB), Y2, Y3
+	VADDPS constants<>+576(SB), Y9, Y10
+	VDIVPS Y3, Y2, Y2
+	VDIVPS Y10, Y9, Y9
+	VMOVUPS Y2, (SI)
+	VMOVUPS Y9, 32(SI)
+	ADDQ $64, SI
+	SUBQ $16, DI
+	CMPQ DI, $16
+	JGE while4
+endif3:
+	CMPQ DI, $8
+	JLT endif5
+while6:
 	VMOVUPS (SI), Y2
 	VMULPS constants<>+352(SB), Y2, Y2
 	VBROADCASTSS constants<>+384(SB), Y3
@@ -209,10 +343,10 @@ while4:
 	ADDQ $32, SI
 	SUBQ $8, DI
 	CMPQ DI, $8
-	JGE while4
-endif3:
+	JGE while6
+endif5:
 	TESTQ DI, DI
-	JLE endif5
+	JLE endif7
 	VMOVQ DI, X2
 	VPBROADCASTD X2, Y2
 	VPCMPGTD constants<>+0(SB), Y2, Y2
@@ -239,7 +373,7 @@ endif3:
 	VDIVPS Y4, Y3, Y3
 	VMASKMOVPS Y3, Y2, (SI)
 	LEAQ (SI)(DI*4), SI
-endif5:
+endif7:
 	LEAQ (BX)(CX*4), BX
 	DECQ DX
 	JGT repeat2
@@ -260,9 +394,55 @@ TEXT ·applySiLUAVX2(SB), NOSPLIT, $0-8
 repeat2:
 	MOVQ BX, SI
 	MOVQ applyArgs_cols(AX), DI
-	CMPQ DI, $8
+	CMPQ DI, $16
 	JLT endif3
 while4:
+	VMOVUPS (SI), Y2
+	VMOVUPS 32(SI), Y9
+	VMULPS constants<>+64(SB), Y2, Y3
+	VMULPS constants<>+64(SB), Y9, Y10
+	VBROADCASTSS constants<>+96(SB), Y4
+	VMAXPS Y3, Y4, Y3
+	VBROADCASTSS constants<>+96(SB), Y11
+	VMAXPS Y10, Y11, Y10
+	VBROADCASTSS constants<>+100(SB), Y4
+	VMINPS Y3, Y4, Y3
+	VBROADCASTSS constants<>+100(SB), Y11
+	VMINPS Y10, Y11, Y10
+	VADDPS constants<>+128(SB), Y3, Y4
+	VADDPS constants<>+128(SB), Y10, Y11
+	VSUBPS constants<>+128(SB), Y4, Y5
+	VSUBPS constants<>+128(SB), Y11, Y12
+	VSUBPS Y5, Y3, Y3
+	VSUBPS Y12, Y10, Y10
+	VPSLLD $23, Y4, Y4
+	VBROADCASTSS constants<>+160(SB), Y5
+	VFMADD213PS constants<>+192(SB), Y3, Y5
+	VPSLLD $23, Y11, Y11
+	VBROADCASTSS constants<>+160(SB), Y12
+	VFMADD213PS constants<>+192(SB), Y10, Y12
+	VFMADD213PS constants<>+224(SB), Y3, Y5
+	VFMADD213PS constants<>+224(SB), Y10, Y12
+	VFMADD213PS constants<>+256(SB), Y3, Y5
+	VFMADD213PS constants<>+256(SB), Y10, Y12
+	VFMADD213PS constants<>+288(SB), Y3, Y5
+	VFMADD213PS constants<>+288(SB), Y10, Y12
+	VFMADD213PS constants<>+320(SB), Y5, Y3
+	VFMADD213PS constants<>+320(SB), Y12, Y10
+	VFMADD213PS constants<>+320(SB), Y4, Y3
+	VFMADD213PS constants<>+320(SB), Y11, Y10
+	VDIVPS Y3, Y2, Y2
+	VDIVPS Y10, Y9, Y9
+	VMOVUPS Y2, (SI)
+	VMOVUPS Y9, 32(SI)
+	ADDQ $64, SI
+	SUBQ $16, DI
+	CMPQ DI, $16
+	JGE while4
+endif3:
+	CMPQ DI, $8
+	JLT endif5
+while6:
 	VMOVUPS (SI), Y2
 	VMULPS constants<>+64(SB), Y2, Y3
 	VBROADCASTSS constants<>+96(SB), Y4
@@ -285,10 +465,10 @@ while4:
 	ADDQ $32, SI
 	SUBQ $8, DI
 	CMPQ DI, $8
-	JGE while4
-endif3:
+	JGE while6
+endif5:
 	TESTQ DI, DI
-	JLE endif5
+	JLE endif7
 	VMOVQ DI, X2
 	VPBROADCASTD X2, Y2
 	VPCMPGTD constants<>+0(SB), Y2, Y2
@@ -312,7 +492,7 @@ endif3:
 	VDIVPS Y4, Y3, Y3
 	VMASKMOVPS Y3, Y2, (SI)
 	LEAQ (SI)(DI*4), SI
-endif5:
+endif7:
 	LEAQ (BX)(CX*4), BX
 	DECQ DX
 	JGT repeat2
@@ -333,9 +513,31 @@ TEXT ·applyHardSigmoidAVX2(SB), NOSPLIT, $0-8
 repeat2:
 	MOVQ BX, SI
 	MOVQ applyArgs_cols(AX), DI
-	CMPQ DI, $8
+	CMPQ DI, $16
 	JLT endif3
 while4:
+	VMOVUPS (SI), Y2
+	VMOVUPS 32(SI), Y9
+	VFMADD213PS Y1, Y0, Y2
+	VFMADD213PS Y1, Y0, Y9
+	VXORPS X3, X3, X3
+	VMAXPS Y2, Y3, Y2
+	VXORPS X10, X10, X10
+	VMAXPS Y9, Y10, Y9
+	VBROADCASTSS constants<>+320(SB), Y3
+	VMINPS Y2, Y3, Y2
+	VBROADCASTSS constants<>+320(SB), Y10
+	VMINPS Y9, Y10, Y9
+	VMOVUPS Y2, (SI)
+	VMOVUPS Y9, 32(SI)
+	ADDQ $64, SI
+	SUBQ $16, DI
+	CMPQ DI, $16
+	JGE while4
+endif3:
+	CMPQ DI, $8
+	JLT endif5
+while6:
 	VMOVUPS (SI), Y2
 	VFMADD213PS Y1, Y0, Y2
 	VXORPS X3, X3, X3
@@ -346,10 +548,10 @@ while4:
 	ADDQ $32, SI
 	SUBQ $8, DI
 	CMPQ DI, $8
-	JGE while4
-endif3:
+	JGE while6
+endif5:
 	TESTQ DI, DI
-	JLE endif5
+	JLE endif7
 	VMOVQ DI, X2
 	VPBROADCASTD X2, Y2
 	VPCMPGTD constants<>+0(SB), Y2, Y2
@@ -361,7 +563,7 @@ endif3:
 	VMINPS Y3, Y4, Y3
 	VMASKMOVPS Y3, Y2, (SI)
 	LEAQ (SI)(DI*4), SI
-endif5:
+endif7:
 	LEAQ (BX)(CX*4), BX
 	DECQ DX
 	JGT repeat2
@@ -382,9 +584,35 @@ TEXT ·applyHardSwishAVX2(SB), NOSPLIT, $0-8
 repeat2:
 	MOVQ BX, SI
 	MOVQ applyArgs_cols(AX), DI
-	CMPQ DI, $8
+	CMPQ DI, $16
 	JLT endif3
 while4:
+	VMOVUPS (SI), Y2
+	VMOVUPS 32(SI), Y9
+	VMOVAPS Y2, Y3
+	VFMADD213PS Y1, Y0, Y3
+	VMOVAPS Y9, Y10
+	VFMADD213PS Y1, Y0, Y10
+	VXORPS X4, X4, X4
+	VMAXPS Y3, Y4, Y3
+	VXORPS X11, X11, X11
+	VMAXPS Y10, Y11, Y10
+	VBROADCASTSS constants<>+320(SB), Y4
+	VMINPS Y3, Y4, Y3
+	VBROADCASTSS constants<>+320(SB), Y11
+	VMINPS Y10, Y11, Y10
+	VMULPS Y3, Y2, Y2
+	VMULPS Y10, Y9, Y9
+	VMOVUPS Y2, (SI)
+	VMOVUPS Y9, 32(SI)
+	ADDQ $64, SI
+	SUBQ $16, DI
+	CMPQ DI, $16
+	JGE while4
+endif3:
+	CMPQ DI, $8
+	JLT endif5
+while6:
 	VMOVUPS (SI), Y2
 	VMOVAPS Y2, Y3
 	VFMADD213PS Y1, Y0, Y3
@@ -397,10 +625,10 @@ while4:
 	ADDQ $32, SI
 	SUBQ $8, DI
 	CMPQ DI, $8
-	JGE while4
-endif3:
+	JGE while6
+endif5:
 	TESTQ DI, DI
-	JLE endif5
+	JLE endif7
 	VMOVQ DI, X2
 	VPBROADCASTD X2, Y2
 	VPCMPGTD constants<>+0(SB), Y2, Y2
@@ -414,7 +642,7 @@ endif3:
 	VMULPS Y4, Y3, Y3
 	VMASKMOVPS Y3, Y2, (SI)
 	LEAQ (SI)(DI*4), SI
-endif5:
+endif7:
 	LEAQ (BX)(CX*4), BX
 	DECQ DX
 	JGT repeat2
@@ -435,9 +663,71 @@ TEXT ·applyGeluAVX2(SB), NOSPLIT, $0-8
 repeat2:
 	MOVQ BX, SI
 	MOVQ applyArgs_cols(AX), DI
-	CMPQ DI, $8
+	CMPQ DI, $16
 	JLT endif3
 while4:
+	VMOVUPS (SI), Y2
+	VMOVUPS 32(SI), Y9
+	VANDPS constants<>+608(SB), Y2, Y4
+	VANDPS constants<>+608(SB), Y9, Y11
+	VBROADCASTSS constants<>+640(SB), Y3
+	VFMADD213PS constants<>+672(SB), Y4, Y3
+	VBROADCASTSS constants<>+640(SB), Y10
+	VFMADD213PS constants<>+672(SB), Y11, Y10
+	VFMADD213PS constants<>+704(SB), Y4, Y3
+	VFMADD213PS constants<>+704(SB), Y11, Y10
+	VFMADD213PS constants<>+736(SB), Y4, Y3
+	VFMADD213PS constants<>+736(SB), Y11, Y10
+	VFMADD213PS constants<>+768(SB), Y4, Y3
+	VFMADD213PS constants<>+768(SB), Y11, Y10
+	VFMADD213PS constants<>+800(SB), Y4, Y3
+	VFMADD213PS constants<>+800(SB), Y11, Y10
+	VBROADCASTSS constants<>+832(SB), Y4
+	VMAXPS Y3, Y4, Y3
+	VBROADCASTSS constants<>+832(SB), Y11
+	VMAXPS Y10, Y11, Y10
+	VADDPS constants<>+128(SB), Y3, Y4
+	VADDPS constants<>+128(SB), Y10, Y11
+	VSUBPS constants<>+128(SB), Y4, Y5
+	VSUBPS constants<>+128(SB), Y11, Y12
+	VSUBPS Y5, Y3, Y3
+	VSUBPS Y12, Y10, Y10
+	VPSLLD $23, Y4, Y4
+	VBROADCASTSS constants<>+160(SB), Y5
+	VFMADD213PS constants<>+192(SB), Y3, Y5
+	VPSLLD $23, Y11, Y11
+	VBROADCASTSS constants<>+160(SB), Y12
+	VFMADD213PS constants<>+192(SB), Y10, Y12
+	VFMADD213PS constants<>+224(SB), Y3, Y5
+	VFMADD213PS constants<>+224(SB), Y10, Y12
+	VFMADD213PS constants<>+256(SB), Y3, Y5
+	VFMADD213PS constants<>+256(SB), Y10, Y12
+	VFMADD213PS constants<>+288(SB), Y3, Y5
+	VFMADD213PS constants<>+288(SB), Y10, Y12
+	VFMADD213PS constants<>+320(SB), Y5, Y3
+	VFMADD213PS constants<>+320(SB), Y12, Y10
+	VMULPS Y4, Y3, Y3
+	VMULPS Y11, Y10, Y10
+	VBROADCASTSS constants<>+320(SB), Y4
+	VSUBPS Y3, Y4, Y4
+	VBROADCASTSS constants<>+320(SB), Y11
+	VSUBPS Y10, Y11, Y11
+	VCMPPS $17, constants<>+32(SB), Y2, Y5
+	VBLENDVPS Y5, Y3, Y4, Y3
+	VCMPPS $17, constants<>+32(SB), Y9, Y12
+	VBLENDVPS Y12, Y10, Y11, Y10
+	VMULPS Y3, Y2, Y2
+	VMULPS Y10, Y9, Y9
+	VMOVUPS Y2, (SI)
+	VMOVUPS Y9, 32(SI)
+	ADDQ $64, SI
+	SUBQ $16, DI
+	CMPQ DI, $16
+	JGE while4
+endif3:
+	CMPQ DI, $8
+	JLT endif5
+while6:
 	VMOVUPS (SI), Y2
 	VANDPS constants<>+608(SB), Y2, Y4
 	VBROADCASTSS constants<>+640(SB), Y3
@@ -468,10 +758,10 @@ while4:
 	ADDQ $32, SI
 	SUBQ $8, DI
 	CMPQ DI, $8
-	JGE while4
-endif3:
+	JGE while6
+endif5:
 	TESTQ DI, DI
-	JLE endif5
+	JLE endif7
 	VMOVQ DI, X2
 	VPBROADCASTD X2, Y2
 	VPCMPGTD constants<>+0(SB), Y2, Y2
@@ -503,7 +793,7 @@ endif3:
 	VMULPS Y4, Y3, Y3
 	VMASKMOVPS Y3, Y2, (SI)
 	LEAQ (SI)(DI*4), SI
-endif5:
+endif7:
 	LEAQ (BX)(CX*4), BX
 	DECQ DX
 	JGT repeat2
@@ -524,9 +814,61 @@ TEXT ·applyGeluTanhAVX2(SB), NOSPLIT, $0-8
 repeat2:
 	MOVQ BX, SI
 	MOVQ applyArgs_cols(AX), DI
-	CMPQ DI, $8
+	CMPQ DI, $16
 	JLT endif3
 while4:
+	VMOVUPS (SI), Y2
+	VMOVUPS 32(SI), Y9
+	VMULPS Y2, Y2, Y3
+	VMULPS Y9, Y9, Y10
+	VBROADCASTSS constants<>+836(SB), Y4
+	VFMADD132PS constants<>+864(SB), Y4, Y3
+	VBROADCASTSS constants<>+836(SB), Y11
+	VFMADD132PS constants<>+864(SB), Y11, Y10
+	VMULPS Y2, Y3, Y3
+	VMULPS Y9, Y10, Y10
+	VBROADCASTSS constants<>+96(SB), Y4
+	VMAXPS Y3, Y4, Y3
+	VBROADCASTSS constants<>+96(SB), Y11
+	VMAXPS Y10, Y11, Y10
+	VBROADCASTSS constants<>+100(SB), Y4
+	VMINPS Y3, Y4, Y3
+	VBROADCASTSS constants<>+100(SB), Y11
+	VMINPS Y10, Y11, Y10
+	VADDPS constants<>+128(SB), Y3, Y4
+	VADDPS constants<>+128(SB), Y10, Y11
+	VSUBPS constants<>+128(SB), Y4, Y5
+	VSUBPS constants<>+128(SB), Y11, Y12
+	VSUBPS Y5, Y3, Y3
+	VSUBPS Y12, Y10, Y10
+	VPSLLD $23, Y4, Y4
+	VBROADCASTSS constants<>+160(SB), Y5
+	VFMADD213PS constants<>+192(SB), Y3, Y5
+	VPSLLD $23, Y11, Y11
+	VBROADCASTSS constants<>+160(SB), Y12
+	VFMADD213PS constants<>+192(SB), Y10, Y12
+	VFMADD213PS constants<>+224(SB), Y3, Y5
+	VFMADD213PS constants<>+224(SB), Y10, Y12
+	VFMADD213PS constants<>+256(SB), Y3, Y5
+	VFMADD213PS constants<>+256(SB), Y10, Y12
+	VFMADD213PS constants<>+288(SB), Y3, Y5
+	VFMADD213PS constants<>+288(SB), Y10, Y12
+	VFMADD213PS constants<>+320(SB), Y5, Y3
+	VFMADD213PS constants<>+320(SB), Y12, Y10
+	VFMADD213PS constants<>+320(SB), Y4, Y3
+	VFMADD213PS constants<>+320(SB), Y11, Y10
+	VDIVPS Y3, Y2, Y2
+	VDIVPS Y10, Y9, Y9
+	VMOVUPS Y2, (SI)
+	VMOVUPS Y9, 32(SI)
+	ADDQ $64, SI
+	SUBQ $16, DI
+	CMPQ DI, $16
+	JGE while4
+endif3:
+	CMPQ DI, $8
+	JLT endif5
+while6:
 	VMOVUPS (SI), Y2
 	VMULPS Y2, Y2, Y3
 	VBROADCASTSS constants<>+836(SB), Y4
@@ -552,10 +894,10 @@ while4:
 	ADDQ $32, SI
 	SUBQ $8, DI
 	CMPQ DI, $8
-	JGE while4
-endif3:
+	JGE while6
+endif5:
 	TESTQ DI, DI
-	JLE endif5
+	JLE endif7
 	VMOVQ DI, X2
 	VPBROADCASTD X2, Y2
 	VPCMPGTD constants<>+0(SB), Y2, Y2
@@ -582,7 +924,7 @@ endif3:
 	VDIVPS Y4, Y3, Y3
 	VMASKMOVPS Y3, Y2, (SI)
 	LEAQ (SI)(DI*4), SI
-endif5:
+endif7:
 	LEAQ (BX)(CX*4), BX
 	DECQ DX
 	JGT repeat2
@@ -603,9 +945,69 @@ TEXT ·applyExpAVX2(SB), NOSPLIT, $0-8
 repeat2:
 	MOVQ BX, SI
 	MOVQ applyArgs_cols(AX), DI
-	CMPQ DI, $8
+	CMPQ DI, $16
 	JLT endif3
 while4:
+	VMOVUPS (SI), Y2
+	VMOVUPS 32(SI), Y9
+	VBROADCASTSS constants<>+896(SB), Y3
+	VMAXPS Y2, Y3, Y2
+	VBROADCASTSS constants<>+896(SB), Y10
+	VMAXPS Y9, Y10, Y9
+	VBROADCASTSS constants<>+900(SB), Y3
+	VMINPS Y2, Y3, Y2
+	VBROADCASTSS constants<>+900(SB), Y10
+	VMINPS Y9, Y10, Y9
+	VMULPS constants<>+928(SB), Y2, Y3
+	VMULPS constants<>+928(SB), Y9, Y10
+	VROUNDPS $8, Y3, Y3
+	VROUNDPS $8, Y10, Y10
+	VFNMADD231PS constants<>+960(SB), Y3, Y2
+	VFNMADD231PS constants<>+960(SB), Y10, Y9
+	VFNMADD231PS constants<>+992(SB), Y3, Y2
+	VFNMADD231PS constants<>+992(SB), Y10, Y9
+	VBROADCASTSS constants<>+1024(SB), Y4
+	VFMADD213PS constants<>+1056(SB), Y2, Y4
+	VBROADCASTSS constants<>+1024(SB), Y11
+	VFMADD213PS constants<>+1056(SB), Y9, Y11
+	VFMADD213PS constants<>+1088(SB), Y2, Y4
+	VFMADD213PS constants<>+1088(SB), Y9, Y11
+	VFMADD213PS constants<>+1120(SB), Y2, Y4
+	VFMADD213PS constants<>+1120(SB), Y9, Y11
+	VFMADD213PS constants<>+1152(SB), Y2, Y4
+	VFMADD213PS constants<>+1152(SB), Y9, Y11
+	VFMADD213PS constants<>+320(SB), Y2, Y4
+	VFMADD213PS constants<>+320(SB), Y9, Y11
+	VFMADD213PS constants<>+320(SB), Y4, Y2
+	VFMADD213PS constants<>+320(SB), Y11, Y9
+	VCVTPS2DQ Y3, Y3
+	VCVTPS2DQ Y10, Y10
+	VPSRAD $1, Y3, Y4
+	VPSUBD Y4, Y3, Y3
+	VPSRAD $1, Y10, Y11
+	VPSUBD Y11, Y10, Y10
+	VPSLLD $23, Y4, Y4
+	VPADDD constants<>+320(SB), Y4, Y4
+	VPSLLD $23, Y11, Y11
+	VPADDD constants<>+320(SB), Y11, Y11
+	VMULPS Y4, Y2, Y2
+	VMULPS Y11, Y9, Y9
+	VPSLLD $23, Y3, Y3
+	VPADDD constants<>+320(SB), Y3, Y3
+	VPSLLD $23, Y10, Y10
+	VPADDD constants<>+320(SB), Y10, Y10
+	VMULPS Y3, Y2, Y2
+	VMULPS Y10, Y9, Y9
+	VMOVUPS Y2, (SI)
+	VMOVUPS Y9, 32(SI)
+	ADDQ $64, SI
+	SUBQ $16, DI
+	CMPQ DI, $16
+	JGE while4
+endif3:
+	CMPQ DI, $8
+	JLT endif5
+while6:
 	VMOVUPS (SI), Y2
 	VBROADCASTSS constants<>+896(SB), Y3
 	VMAXPS Y2, Y3, Y2
@@ -635,10 +1037,10 @@ while4:
 	ADDQ $32, SI
 	SUBQ $8, DI
 	CMPQ DI, $8
-	JGE while4
-endif3:
+	JGE while6
+endif5:
 	TESTQ DI, DI
-	JLE endif5
+	JLE endif7
 	VMOVQ DI, X2
 	VPBROADCASTD X2, Y2
 	VPCMPGTD constants<>+0(SB), Y2, Y2
@@ -669,7 +1071,7 @@ endif3:
 	VMULPS Y4, Y3, Y3
 	VMASKMOVPS Y3, Y2, (SI)
 	LEAQ (SI)(DI*4), SI
-endif5:
+endif7:
 	LEAQ (BX)(CX*4), BX
 	DECQ DX
 	JGT repeat2
@@ -690,9 +1092,77 @@ TEXT ·applyErfAVX2(SB), NOSPLIT, $0-8
 repeat2:
 	MOVQ BX, SI
 	MOVQ applyArgs_cols(AX), DI
-	CMPQ DI, $8
+	CMPQ DI, $16
 	JLT endif3
 while4:
+	VMOVUPS (SI), Y2
+	VMOVUPS 32(SI), Y9
+	VANDPS constants<>+608(SB), Y2, Y3
+	VANDPS constants<>+608(SB), Y9, Y10
+	VBROADCASTSS constants<>+1184(SB), Y4
+	VFMADD213PS constants<>+1216(SB), Y3, Y4
+	VBROADCASTSS constants<>+1184(SB), Y11
+	VFMADD213PS constants<>+1216(SB), Y10, Y11
+	VFMADD213PS constants<>+1248(SB), Y3, Y4
+	VFMADD213PS constants<>+1248(SB), Y10, Y11
+	VFMADD213PS constants<>+1280(SB), Y3, Y4
+	VFMADD213PS constants<>+1280(SB), Y10, Y11
+	VFMADD213PS constants<>+1312(SB), Y3, Y4
+	VFMADD213PS constants<>+1312(SB), Y10, Y11
+	VFMADD213PS constants<>+1344(SB), Y3, Y4
+	VFMADD213PS constants<>+1344(SB), Y10, Y11
+	VFMADD213PS constants<>+1376(SB), Y3, Y4
+	VFMADD213PS constants<>+1376(SB), Y10, Y11
+	VFMADD213PS constants<>+1408(SB), Y3, Y4
+	VFMADD213PS constants<>+1408(SB), Y10, Y11
+	VMULPS Y3, Y4, Y4
+	VMULPS Y10, Y11, Y11
+	VBROADCASTSS constants<>+384(SB), Y5
+	VMAXPS Y4, Y5, Y4
+	VBROADCASTSS constants<>+384(SB), Y12
+	VMAXPS Y11, Y12, Y11
+	VADDPS constants<>+128(SB), Y4, Y5
+	VADDPS constants<>+128(SB), Y11, Y12
+	VSUBPS constants<>+128(SB), Y5, Y6
+	VSUBPS constants<>+128(SB), Y12, Y13
+	VSUBPS Y6, Y4, Y4
+	VSUBPS Y13, Y11, Y11
+	VPSLLD $23, Y5, Y5
+	VBROADCASTSS constants<>+392(SB), Y6
+	VFMADD213PS constants<>+416(SB), Y4, Y6
+	VPSLLD $23, Y12, Y12
+	VBROADCASTSS constants<>+392(SB), Y13
+	VFMADD213PS constants<>+416(SB), Y11, Y13
+	VFMADD213PS constants<>+448(SB), Y4, Y6
+	VFMADD213PS constants<>+448(SB), Y11, Y13
+	VFMADD213PS constants<>+480(SB), Y4, Y6
+	VFMADD213PS constants<>+480(SB), Y11, Y13
+	VFMADD213PS constants<>+512(SB), Y4, Y6
+	VFMADD213PS constants<>+512(SB), Y11, Y13
+	VFMADD213PS constants<>+544(SB), Y4, Y6
+	VFMADD213PS constants<>+544(SB), Y11, Y13
+	VMULPS Y6, Y4, Y4
+	VMULPS Y13, Y11, Y11
+	VSUBPS constants<>+320(SB), Y5, Y6
+	VSUBPS constants<>+320(SB), Y12, Y13
+	VFMADD213PS Y6, Y5, Y4
+	VFMADD213PS Y13, Y12, Y11
+	VANDPS constants<>+608(SB), Y4, Y4
+	VANDPS constants<>+608(SB), Y11, Y11
+	VANDPS constants<>+1440(SB), Y2, Y2
+	VANDPS constants<>+1440(SB), Y9, Y9
+	VORPS Y4, Y2, Y2
+	VORPS Y11, Y9, Y9
+	VMOVUPS Y2, (SI)
+	VMOVUPS Y9, 32(SI)
+	ADDQ $64, SI
+	SUBQ $16, DI
+	CMPQ DI, $16
+	JGE while4
+endif3:
+	CMPQ DI, $8
+	JLT endif5
+while6:
 	VMOVUPS (SI), Y2
 	VANDPS constants<>+608(SB), Y2, Y3
 	VBROADCASTSS constants<>+1184(SB), Y4
@@ -726,10 +1196,10 @@ while4:
 	ADDQ $32, SI
 	SUBQ $8, DI
 	CMPQ DI, $8
-	JGE while4
-endif3:
+	JGE while6
+endif5:
 	TESTQ DI, DI
-	JLE endif5
+	JLE endif7
 	VMOVQ DI, X2
 	VPBROADCASTD X2, Y2
 	VPCMPGTD constants<>+0(SB), Y2, Y2
@@ -764,7 +1234,7 @@ endif3:
 	VORPS Y5, Y3, Y3
 	VMASKMOVPS Y3, Y2, (SI)
 	LEAQ (SI)(DI*4), SI
-endif5:
+endif7:
 	LEAQ (BX)(CX*4), BX
 	DECQ DX
 	JGT repeat2
@@ -785,9 +1255,33 @@ TEXT ·applyClipAVX512(SB), NOSPLIT, $0-8
 repeat2:
 	MOVQ BX, SI
 	MOVQ applyArgs_cols(AX), DI
-	CMPQ DI, $16
+	CMPQ DI, $64
 	JLT endif3
 while4:
+	VMOVUPS (SI), Z2
+	VMOVUPS 64(SI), Z9
+	VMOVUPS 128(SI), Z16
+	VMOVUPS 192(SI), Z23
+	VMAXPS Z2, Z0, Z2
+	VMAXPS Z9, Z0, Z9
+	VMAXPS Z16, Z0, Z16
+	VMAXPS Z23, Z0, Z23
+	VMINPS Z2, Z1, Z2
+	VMINPS Z9, Z1, Z9
+	VMINPS Z16, Z1, Z16
+	VMINPS Z23, Z1, Z23
+	VMOVUPS Z2, (SI)
+	VMOVUPS Z9, 64(SI)
+	VMOVUPS Z16, 128(SI)
+	VMOVUPS Z23, 192(SI)
+	ADDQ $256, SI
+	SUBQ $64, DI
+	CMPQ DI, $64
+	JGE while4
+endif3:
+	CMPQ DI, $16
+	JLT endif5
+while6:
 	VMOVUPS (SI), Z2
 	VMAXPS Z2, Z0, Z2
 	VMINPS Z2, Z1, Z2
@@ -795,10 +1289,10 @@ while4:
 	ADDQ $64, SI
 	SUBQ $16, DI
 	CMPQ DI, $16
-	JGE while4
-endif3:
+	JGE while6
+endif5:
 	TESTQ DI, DI
-	JLE endif5
+	JLE endif7
 	MOVL $-1, R15
 	BZHIL DI, R15, R15
 	KMOVW R15, K1
@@ -807,7 +1301,7 @@ endif3:
 	VMINPS Z2, Z1, Z2
 	VMOVUPS Z2, K1, (SI)
 	LEAQ (SI)(DI*4), SI
-endif5:
+endif7:
 	LEAQ (BX)(CX*4), BX
 	DECQ DX
 	JGT repeat2
@@ -828,9 +1322,37 @@ TEXT ·applyLeakyReluAVX512(SB), NOSPLIT, $0-8
 repeat2:
 	MOVQ BX, SI
 	MOVQ applyArgs_cols(AX), DI
-	CMPQ DI, $16
+	CMPQ DI, $64
 	JLT endif3
 while4:
+	VMOVUPS (SI), Z2
+	VMOVUPS 64(SI), Z9
+	VMOVUPS 128(SI), Z16
+	VMOVUPS 192(SI), Z23
+	VMULPS Z0, Z2, Z3
+	VMULPS Z0, Z9, Z10
+	VMULPS Z0, Z16, Z17
+	VMULPS Z0, Z23, Z24
+	VCMPPS.BCST $17, constants<>+0(SB), Z2, K7
+	VBLENDMPS Z3, Z2, K7, Z2
+	VCMPPS.BCST $17, constants<>+0(SB), Z9, K7
+	VBLENDMPS Z10, Z9, K7, Z9
+	VCMPPS.BCST $17, constants<>+0(SB), Z16, K7
+	VBLENDMPS Z17, Z16, K7, Z16
+	VCMPPS.BCST $17, constants<>+0(SB), Z23, K7
+	VBLENDMPS Z24, Z23, K7, Z23
+	VMOVUPS Z2, (SI)
+	VMOVUPS Z9, 64(SI)
+	VMOVUPS Z16, 128(SI)
+	VMOVUPS Z23, 192(SI)
+	ADDQ $256, SI
+	SUBQ $64, DI
+	CMPQ DI, $64
+	JGE while4
+endif3:
+	CMPQ DI, $16
+	JLT endif5
+while6:
 	VMOVUPS (SI), Z2
 	VMULPS Z0, Z2, Z3
 	VCMPPS.BCST $17, constants<>+0(SB), Z2, K7
@@ -839,10 +1361,10 @@ while4:
 	ADDQ $64, SI
 	SUBQ $16, DI
 	CMPQ DI, $16
-	JGE while4
-endif3:
+	JGE while6
+endif5:
 	TESTQ DI, DI
-	JLE endif5
+	JLE endif7
 	MOVL $-1, R15
 	BZHIL DI, R15, R15
 	KMOVW R15, K1
@@ -852,7 +1374,7 @@ endif3:
 	VBLENDMPS Z3, Z2, K7, Z2
 	VMOVUPS Z2, K1, (SI)
 	LEAQ (SI)(DI*4), SI
-endif5:
+endif7:
 	LEAQ (BX)(CX*4), BX
 	DECQ DX
 	JGT repeat2
@@ -873,9 +1395,97 @@ TEXT ·applySigmoidAVX512(SB), NOSPLIT, $0-8
 repeat2:
 	MOVQ BX, SI
 	MOVQ applyArgs_cols(AX), DI
-	CMPQ DI, $16
+	CMPQ DI, $64
 	JLT endif3
 while4:
+	VMOVUPS (SI), Z2
+	VMOVUPS 64(SI), Z9
+	VMOVUPS 128(SI), Z16
+	VMOVUPS 192(SI), Z23
+	VMULPS.BCST constants<>+64(SB), Z2, Z2
+	VMULPS.BCST constants<>+64(SB), Z9, Z9
+	VMULPS.BCST constants<>+64(SB), Z16, Z16
+	VMULPS.BCST constants<>+64(SB), Z23, Z23
+	VBROADCASTSS constants<>+96(SB), Z3
+	VMAXPS Z2, Z3, Z2
+	VBROADCASTSS constants<>+96(SB), Z10
+	VMAXPS Z9, Z10, Z9
+	VBROADCASTSS constants<>+96(SB), Z17
+	VMAXPS Z16, Z17, Z16
+	VBROADCASTSS constants<>+96(SB), Z24
+	VMAXPS Z23, Z24, Z23
+	VBROADCASTSS constants<>+100(SB), Z3
+	VMINPS Z2, Z3, Z2
+	VBROADCASTSS constants<>+100(SB), Z10
+	VMINPS Z9, Z10, Z9
+	VBROADCASTSS constants<>+100(SB), Z17
+	VMINPS Z16, Z17, Z16
+	VBROADCASTSS constants<>+100(SB), Z24
+	VMINPS Z23, Z24, Z23
+	VADDPS.BCST constants<>+128(SB), Z2, Z3
+	VADDPS.BCST constants<>+128(SB), Z9, Z10
+	VADDPS.BCST constants<>+128(SB), Z16, Z17
+	VADDPS.BCST constants<>+128(SB), Z23, Z24
+	VSUBPS.BCST constants<>+128(SB), Z3, Z4
+	VSUBPS.BCST constants<>+128(SB), Z10, Z11
+	VSUBPS.BCST constants<>+128(SB), Z17, Z18
+	VSUBPS.BCST constants<>+128(SB), Z24, Z25
+	VSUBPS Z4, Z2, Z2
+	VSUBPS Z11, Z9, Z9
+	VSUBPS Z18, Z16, Z16
+	VSUBPS Z25, Z23, Z23
+	VPSLLD $23, Z3, Z3
+	VBROADCASTSS constants<>+160(SB), Z4
+	VFMADD213PS.BCST constants<>+192(SB), Z2, Z4
+	VPSLLD $23, Z10, Z10
+	VBROADCASTSS constants<>+160(SB), Z11
+	VFMADD213PS.BCST constants<>+192(SB), Z9, Z11
+	VPSLLD $23, Z17, Z17
+	VBROADCASTSS constants<>+160(SB), Z18
+	VFMADD213PS.BCST constants<>+192(SB), Z16, Z18
+	VPSLLD $23, Z24, Z24
+	VBROADCASTSS constants<>+160(SB), Z25
+	VFMADD213PS.BCST constants<>+192(SB), Z23, Z25
+	VFMADD213PS.BCST constants<>+224(SB), Z2, Z4
+	VFMADD213PS.BCST constants<>+224(SB), Z9, Z11
+	VFMADD213PS.BCST constants<>+224(SB), Z16, Z18
+	VFMADD213PS.BCST constants<>+224(SB), Z23, Z25
+	VFMADD213PS.BCST constants<>+256(SB), Z2, Z4
+	VFMADD213PS.BCST constants<>+256(SB), Z9, Z11
+	VFMADD213PS.BCST constants<>+256(SB), Z16, Z18
+	VFMADD213PS.BCST constants<>+256(SB), Z23, Z25
+	VFMADD213PS.BCST constants<>+288(SB), Z2, Z4
+	VFMADD213PS.BCST constants<>+288(SB), Z9, Z11
+	VFMADD213PS.BCST constants<>+288(SB), Z16, Z18
+	VFMADD213PS.BCST constants<>+288(SB), Z23, Z25
+	VFMADD213PS.BCST constants<>+320(SB), Z4, Z2
+	VFMADD213PS.BCST constants<>+320(SB), Z11, Z9
+	VFMADD213PS.BCST constants<>+320(SB), Z18, Z16
+	VFMADD213PS.BCST constants<>+320(SB), Z25, Z23
+	VFMADD213PS.BCST constants<>+320(SB), Z3, Z2
+	VFMADD213PS.BCST constants<>+320(SB), Z10, Z9
+	VFMADD213PS.BCST constants<>+320(SB), Z17, Z16
+	VFMADD213PS.BCST constants<>+320(SB), Z24, Z23
+	VBROADCASTSS constants<>+320(SB), Z3
+	VDIVPS Z2, Z3, Z2
+	VBROADCASTSS constants<>+320(SB), Z10
+	VDIVPS Z9, Z10, Z9
+	VBROADCASTSS constants<>+320(SB), Z17
+	VDIVPS Z16, Z17, Z16
+	VBROADCASTSS constants<>+320(SB), Z24
+	VDIVPS Z23, Z24, Z23
+	VMOVUPS Z2, (SI)
+	VMOVUPS Z9, 64(SI)
+	VMOVUPS Z16, 128(SI)
+	VMOVUPS Z23, 192(SI)
+	ADDQ $256, SI
+	SUBQ $64, DI
+	CMPQ DI, $64
+	JGE while4
+endif3:
+	CMPQ DI, $16
+	JLT endif5
+while6:
 	VMOVUPS (SI), Z2
 	VMULPS.BCST constants<>+64(SB), Z2, Z2
 	VBROADCASTSS constants<>+96(SB), Z3
@@ -899,10 +1509,10 @@ while4:
 	ADDQ $64, SI
 	SUBQ $16, DI
 	CMPQ DI, $16
-	JGE while4
-endif3:
+	JGE while6
+endif5:
 	TESTQ DI, DI
-	JLE endif5
+	JLE endif7
 	MOVL $-1, R15
 	BZHIL DI, R15, R15
 	KMOVW R15, K1
@@ -927,7 +1537,7 @@ endif3:
 	VDIVPS Z2, Z3, Z2
 	VMOVUPS Z2, K1, (SI)
 	LEAQ (SI)(DI*4), SI
-endif5:
+endif7:
 	LEAQ (BX)(CX*4), BX
 	DECQ DX
 	JGT repeat2
@@ -948,9 +1558,105 @@ TEXT ·applyTanhAVX512(SB), NOSPLIT, $0-8
 repeat2:
 	MOVQ BX, SI
 	MOVQ applyArgs_cols(AX), DI
-	CMPQ DI, $16
+	CMPQ DI, $64
 	JLT endif3
 while4:
+	VMOVUPS (SI), Z2
+	VMOVUPS 64(SI), Z9
+	VMOVUPS 128(SI), Z16
+	VMOVUPS 192(SI), Z23
+	VMULPS.BCST constants<>+352(SB), Z2, Z2
+	VMULPS.BCST constants<>+352(SB), Z9, Z9
+	VMULPS.BCST constants<>+352(SB), Z16, Z16
+	VMULPS.BCST constants<>+352(SB), Z23, Z23
+	VBROADCASTSS constants<>+384(SB), Z3
+	VMAXPS Z2, Z3, Z2
+	VBROADCASTSS constants<>+384(SB), Z10
+	VMAXPS Z9, Z10, Z9
+	VBROADCASTSS constants<>+384(SB), Z17
+	VMAXPS Z16, Z17, Z16
+	VBROADCASTSS constants<>+384(SB), Z24
+	VMAXPS Z23, Z24, Z23
+	VBROADCASTSS constants<>+388(SB), Z3
+	VMINPS Z2, Z3, Z2
+	VBROADCASTSS constants<>+388(SB), Z10
+	VMINPS Z9, Z10, Z9
+	VBROADCASTSS constants<>+388(SB), Z17
+	VMINPS Z16, Z17, Z16
+	VBROADCASTSS constants<>+388(SB), Z24
+	VMINPS Z23, Z24, Z23
+	VADDPS.BCST constants<>+128(SB), Z2, Z3
+	VADDPS.BCST constants<>+128(SB), Z9, Z10
+	VADDPS.BCST constants<>+128(SB), Z16, Z17
+	VADDPS.BCST constants<>+128(SB), Z23, Z24
+	VSUBPS.BCST constants<>+128(SB), Z3, Z4
+	VSUBPS.BCST constants<>+128(SB), Z10, Z11
+	VSUBPS.BCST constants<>+128(SB), Z17, Z18
+	VSUBPS.BCST constants<>+128(SB), Z24, Z25
+	VSUBPS Z4, Z2, Z2
+	VSUBPS Z11, Z9, Z9
+	VSUBPS Z18, Z16, Z16
+	VSUBPS Z25, Z23, Z23
+	VPSLLD $23, Z3, Z3
+	VBROADCASTSS constants<>+392(SB), Z4
+	VFMADD213PS.BCST constants<>+416(SB), Z2, Z4
+	VPSLLD $23, Z10, Z10
+	VBROADCASTSS constants<>+392(SB), Z11
+	VFMADD213PS.BCST constants<>+416(SB), Z9, Z11
+	VPSLLD $23, Z17, Z17
+	VBROADCASTSS constants<>+392(SB), Z18
+	VFMADD213PS.BCST constants<>+416(SB), Z16, Z18
+	VPSLLD $23, Z24, Z24
+	VBROADCASTSS constants<>+392(SB), Z25
+	VFMADD213PS.BCST constants<>+416(SB), Z23, Z25
+	VFMADD213PS.BCST constants<>+448(SB), Z2, Z4
+	VFMADD213PS.BCST constants<>+448(SB), Z9, Z11
+	VFMADD213PS.BCST constants<>+448(SB), Z16, Z18
+	VFMADD213PS.BCST constants<>+448(SB), Z23, Z25
+	VFMADD213PS.BCST constants<>+480(SB), Z2, Z4
+	VFMADD213PS.BCST constants<>+480(SB), Z9, Z11
+	VFMADD213PS.BCST constants<>+480(SB), Z16, Z18
+	VFMADD213PS.BCST constants<>+480(SB), Z23, Z25
+	VFMADD213PS.BCST constants<>+512(SB), Z2, Z4
+	VFMADD213PS.BCST constants<>+512(SB), Z9, Z11
+	VFMADD213PS.BCST constants<>+512(SB), Z16, Z18
+	VFMADD213PS.BCST constants<>+512(SB), Z23, Z25
+	VFMADD213PS.BCST constants<>+544(SB), Z2, Z4
+	VFMADD213PS.BCST constants<>+544(SB), Z9, Z11
+	VFMADD213PS.BCST constants<>+544(SB), Z16, Z18
+	VFMADD213PS.BCST constants<>+544(SB), Z23, Z25
+	VMULPS Z4, Z2, Z2
+	VMULPS Z11, Z9, Z9
+	VMULPS Z18, Z16, Z16
+	VMULPS Z25, Z23, Z23
+	VSUBPS.BCST constants<>+320(SB), Z3, Z4
+	VSUBPS.BCST constants<>+320(SB), Z10, Z11
+	VSUBPS.BCST constants<>+320(SB), Z17, Z18
+	VSUBPS.BCST constants<>+320(SB), Z24, Z25
+	VFMADD213PS Z4, Z3, Z2
+	VFMADD213PS Z11, Z10, Z9
+	VFMADD213PS Z18, Z17, Z16
+	VFMADD213PS Z25, Z24, Z23
+	VADDPS.BCST constants<>+576(SB), Z2, Z3
+	VADDPS.BCST constants<>+576(SB), Z9, Z10
+	VADDPS.BCST constants<>+576(SB), Z16, Z17
+	VADDPS.BCST constants<>+576(SB), Z23, Z24
+	VDIVPS Z3, Z2, Z2
+	VDIVPS Z10, Z9, Z9
+	VDIVPS Z17, Z16, Z16
+	VDIVPS Z24, Z23, Z23
+	VMOVUPS Z2, (SI)
+	VMOVUPS Z9, 64(SI)
+	VMOVUPS Z16, 128(SI)
+	VMOVUPS Z23, 192(SI)
+	ADDQ $256, SI
+	SUBQ $64, DI
+	CMPQ DI, $64
+	JGE while4
+endif3:
+	CMPQ DI, $16
+	JLT endif5
+while6:
 	VMOVUPS (SI), Z2
 	VMULPS.BCST constants<>+352(SB), Z2, Z2
 	VBROADCASTSS constants<>+384(SB), Z3
@@ -976,10 +1682,10 @@ while4:
 	ADDQ $64, SI
 	SUBQ $16, DI
 	CMPQ DI, $16
-	JGE while4
-endif3:
+	JGE while6
+endif5:
 	TESTQ DI, DI
-	JLE endif5
+	JLE endif7
 	MOVL $-1, R15
 	BZHIL DI, R15, R15
 	KMOVW R15, K1
@@ -1006,7 +1712,7 @@ endif3:
 	VDIVPS Z3, Z2, Z2
 	VMOVUPS Z2, K1, (SI)
 	LEAQ (SI)(DI*4), SI
-endif5:
+endif7:
 	LEAQ (BX)(CX*4), BX
 	DECQ DX
 	JGT repeat2
@@ -1027,9 +1733,93 @@ TEXT ·applySiLUAVX512(SB), NOSPLIT, $0-8
 repeat2:
 	MOVQ BX, SI
 	MOVQ applyArgs_cols(AX), DI
-	CMPQ DI, $16
+	CMPQ DI, $64
 	JLT endif3
 while4:
+	VMOVUPS (SI), Z2
+	VMOVUPS 64(SI), Z9
+	VMOVUPS 128(SI), Z16
+	VMOVUPS 192(SI), Z23
+	VMULPS.BCST constants<>+64(SB), Z2, Z3
+	VMULPS.BCST constants<>+64(SB), Z9, Z10
+	VMULPS.BCST constants<>+64(SB), Z16, Z17
+	VMULPS.BCST constants<>+64(SB), Z23, Z24
+	VBROADCASTSS constants<>+96(SB), Z4
+	VMAXPS Z3, Z4, Z3
+	VBROADCASTSS constants<>+96(SB), Z11
+	VMAXPS Z10, Z11, Z10
+	VBROADCASTSS constants<>+96(SB), Z18
+	VMAXPS Z17, Z18, Z17
+	VBROADCASTSS constants<>+96(SB), Z25
+	VMAXPS Z24, Z25, Z24
+	VBROADCASTSS constants<>+100(SB), Z4
+	VMINPS Z3, Z4, Z3
+	VBROADCASTSS constants<>+100(SB), Z11
+	VMINPS Z10, Z11, Z10
+	VBROADCASTSS constants<>+100(SB), Z18
+	VMINPS Z17, Z18, Z17
+	VBROADCASTSS constants<>+100(SB), Z25
+	VMINPS Z24, Z25, Z24
+	VADDPS.BCST constants<>+128(SB), Z3, Z4
+	VADDPS.BCST constants<>+128(SB), Z10, Z11
+	VADDPS.BCST constants<>+128(SB), Z17, Z18
+	VADDPS.BCST constants<>+128(SB), Z24, Z25
+	VSUBPS.BCST constants<>+128(SB), Z4, Z5
+	VSUBPS.BCST constants<>+128(SB), Z11, Z12
+	VSUBPS.BCST constants<>+128(SB), Z18, Z19
+	VSUBPS.BCST constants<>+128(SB), Z25, Z26
+	VSUBPS Z5, Z3, Z3
+	VSUBPS Z12, Z10, Z10
+	VSUBPS Z19, Z17, Z17
+	VSUBPS Z26, Z24, Z24
+	VPSLLD $23, Z4, Z4
+	VBROADCASTSS constants<>+160(SB), Z5
+	VFMADD213PS.BCST constants<>+192(SB), Z3, Z5
+	VPSLLD $23, Z11, Z11
+	VBROADCASTSS constants<>+160(SB), Z12
+	VFMADD213PS.BCST constants<>+192(SB), Z10, Z12
+	VPSLLD $23, Z18, Z18
+	VBROADCASTSS constants<>+160(SB), Z19
+	VFMADD213PS.BCST constants<>+192(SB), Z17, Z19
+	VPSLLD $23, Z25, Z25
+	VBROADCASTSS constants<>+160(SB), Z26
+	VFMADD213PS.BCST constants<>+192(SB), Z24, Z26
+	VFMADD213PS.BCST constants<>+224(SB), Z3, Z5
+	VFMADD213PS.BCST constants<>+224(SB), Z10, Z12
+	VFMADD213PS.BCST constants<>+224(SB), Z17, Z19
+	VFMADD213PS.BCST constants<>+224(SB), Z24, Z26
+	VFMADD213PS.BCST constants<>+256(SB), Z3, Z5
+	VFMADD213PS.BCST constants<>+256(SB), Z10, Z12
+	VFMADD213PS.BCST constants<>+256(SB), Z17, Z19
+	VFMADD213PS.BCST constants<>+256(SB), Z24, Z26
+	VFMADD213PS.BCST constants<>+288(SB), Z3, Z5
+	VFMADD213PS.BCST constants<>+288(SB), Z10, Z12
+	VFMADD213PS.BCST constants<>+288(SB), Z17, Z19
+	VFMADD213PS.BCST constants<>+288(SB), Z24, Z26
+	VFMADD213PS.BCST constants<>+320(SB), Z5, Z3
+	VFMADD213PS.BCST constants<>+320(SB), Z12, Z10
+	VFMADD213PS.BCST constants<>+320(SB), Z19, Z17
+	VFMADD213PS.BCST constants<>+320(SB), Z26, Z24
+	VFMADD213PS.BCST constants<>+320(SB), Z4, Z3
+	VFMADD213PS.BCST constants<>+320(SB), Z11, Z10
+	VFMADD213PS.BCST constants<>+320(SB), Z18, Z17
+	VFMADD213PS.BCST constants<>+320(SB), Z25, Z24
+	VDIVPS Z3, Z2, Z2
+	VDIVPS Z10, Z9, Z9
+	VDIVPS Z17, Z16, Z16
+	VDIVPS Z24, Z23, Z23
+	VMOVUPS Z2, (SI)
+	VMOVUPS Z9, 64(SI)
+	VMOVUPS Z16, 128(SI)
+	VMOVUPS Z23, 192(SI)
+	ADDQ $256, SI
+	SUBQ $64, DI
+	CMPQ DI, $64
+	JGE while4
+endif3:
+	CMPQ DI, $16
+	JLT endif5
+while6:
 	VMOVUPS (SI), Z2
 	VMULPS.BCST constants<>+64(SB), Z2, Z3
 	VBROADCASTSS constants<>+96(SB), Z4
@@ -1052,10 +1842,10 @@ while4:
 	ADDQ $64, SI
 	SUBQ $16, DI
 	CMPQ DI, $16
-	JGE while4
-endif3:
+	JGE while6
+endif5:
 	TESTQ DI, DI
-	JLE endif5
+	JLE endif7
 	MOVL $-1, R15
 	BZHIL DI, R15, R15
 	KMOVW R15, K1
@@ -1079,7 +1869,7 @@ endif3:
 	VDIVPS Z3, Z2, Z2
 	VMOVUPS Z2, K1, (SI)
 	LEAQ (SI)(DI*4), SI
-endif5:
+endif7:
 	LEAQ (BX)(CX*4), BX
 	DECQ DX
 	JGT repeat2
@@ -1100,9 +1890,45 @@ TEXT ·applyHardSigmoidAVX512(SB), NOSPLIT, $0-8
 repeat2:
 	MOVQ BX, SI
 	MOVQ applyArgs_cols(AX), DI
-	CMPQ DI, $16
+	CMPQ DI, $64
 	JLT endif3
 while4:
+	VMOVUPS (SI), Z2
+	VMOVUPS 64(SI), Z9
+	VMOVUPS 128(SI), Z16
+	VMOVUPS 192(SI), Z23
+	VFMADD213PS Z1, Z0, Z2
+	VFMADD213PS Z1, Z0, Z9
+	VFMADD213PS Z1, Z0, Z16
+	VFMADD213PS Z1, Z0, Z23
+	VXORPS X3, X3, X3
+	VMAXPS Z2, Z3, Z2
+	VXORPS X10, X10, X10
+	VMAXPS Z9, Z10, Z9
+	VXORPS X17, X17, X17
+	VMAXPS Z16, Z17, Z16
+	VXORPS X24, X24, X24
+	VMAXPS Z23, Z24, Z23
+	VBROADCASTSS constants<>+320(SB), Z3
+	VMINPS Z2, Z3, Z2
+	VBROADCASTSS constants<>+320(SB), Z10
+	VMINPS Z9, Z10, Z9
+	VBROADCASTSS constants<>+320(SB), Z17
+	VMINPS Z16, Z17, Z16
+	VBROADCASTSS constants<>+320(SB), Z24
+	VMINPS Z23, Z24, Z23
+	VMOVUPS Z2, (SI)
+	VMOVUPS Z9, 64(SI)
+	VMOVUPS Z16, 128(SI)
+	VMOVUPS Z23, 192(SI)
+	ADDQ $256, SI
+	SUBQ $64, DI
+	CMPQ DI, $64
+	JGE while4
+endif3:
+	CMPQ DI, $16
+	JLT endif5
+while6:
 	VMOVUPS (SI), Z2
 	VFMADD213PS Z1, Z0, Z2
 	VXORPS X3, X3, X3
@@ -1113,10 +1939,10 @@ while4:
 	ADDQ $64, SI
 	SUBQ $16, DI
 	CMPQ DI, $16
-	JGE while4
-endif3:
+	JGE while6
+endif5:
 	TESTQ DI, DI
-	JLE endif5
+	JLE endif7
 	MOVL $-1, R15
 	BZHIL DI, R15, R15
 	KMOVW R15, K1
@@ -1128,7 +1954,7 @@ endif3:
 	VMINPS Z2, Z3, Z2
 	VMOVUPS Z2, K1, (SI)
 	LEAQ (SI)(DI*4), SI
-endif5:
+endif7:
 	LEAQ (BX)(CX*4), BX
 	DECQ DX
 	JGT repeat2
@@ -1149,9 +1975,53 @@ TEXT ·applyHardSwishAVX512(SB), NOSPLIT, $0-8
 repeat2:
 	MOVQ BX, SI
 	MOVQ applyArgs_cols(AX), DI
-	CMPQ DI, $16
+	CMPQ DI, $64
 	JLT endif3
 while4:
+	VMOVUPS (SI), Z2
+	VMOVUPS 64(SI), Z9
+	VMOVUPS 128(SI), Z16
+	VMOVUPS 192(SI), Z23
+	VMOVAPS Z2, Z3
+	VFMADD213PS Z1, Z0, Z3
+	VMOVAPS Z9, Z10
+	VFMADD213PS Z1, Z0, Z10
+	VMOVAPS Z16, Z17
+	VFMADD213PS Z1, Z0, Z17
+	VMOVAPS Z23, Z24
+	VFMADD213PS Z1, Z0, Z24
+	VXORPS X4, X4, X4
+	VMAXPS Z3, Z4, Z3
+	VXORPS X11, X11, X11
+	VMAXPS Z10, Z11, Z10
+	VXORPS X18, X18, X18
+	VMAXPS Z17, Z18, Z17
+	VXORPS X25, X25, X25
+	VMAXPS Z24, Z25, Z24
+	VBROADCASTSS constants<>+320(SB), Z4
+	VMINPS Z3, Z4, Z3
+	VBROADCASTSS constants<>+320(SB), Z11
+	VMINPS Z10, Z11, Z10
+	VBROADCASTSS constants<>+320(SB), Z18
+	VMINPS Z17, Z18, Z17
+	VBROADCASTSS constants<>+320(SB), Z25
+	VMINPS Z24, Z25, Z24
+	VMULPS Z3, Z2, Z2
+	VMULPS Z10, Z9, Z9
+	VMULPS Z17, Z16, Z16
+	VMULPS Z24, Z23, Z23
+	VMOVUPS Z2, (SI)
+	VMOVUPS Z9, 64(SI)
+	VMOVUPS Z16, 128(SI)
+	VMOVUPS Z23, 192(SI)
+	ADDQ $256, SI
+	SUBQ $64, DI
+	CMPQ DI, $64
+	JGE while4
+endif3:
+	CMPQ DI, $16
+	JLT endif5
+while6:
 	VMOVUPS (SI), Z2
 	VMOVAPS Z2, Z3
 	VFMADD213PS Z1, Z0, Z3
@@ -1164,10 +2034,10 @@ while4:
 	ADDQ $64, SI
 	SUBQ $16, DI
 	CMPQ DI, $16
-	JGE while4
-endif3:
+	JGE while6
+endif5:
 	TESTQ DI, DI
-	JLE endif5
+	JLE endif7
 	MOVL $-1, R15
 	BZHIL DI, R15, R15
 	KMOVW R15, K1
@@ -1181,7 +2051,7 @@ endif3:
 	VMULPS Z3, Z2, Z2
 	VMOVUPS Z2, K1, (SI)
 	LEAQ (SI)(DI*4), SI
-endif5:
+endif7:
 	LEAQ (BX)(CX*4), BX
 	DECQ DX
 	JGT repeat2
@@ -1202,9 +2072,125 @@ TEXT ·applyGeluAVX512(SB), NOSPLIT, $0-8
 repeat2:
 	MOVQ BX, SI
 	MOVQ applyArgs_cols(AX), DI
-	CMPQ DI, $16
+	CMPQ DI, $64
 	JLT endif3
 while4:
+	VMOVUPS (SI), Z2
+	VMOVUPS 64(SI), Z9
+	VMOVUPS 128(SI), Z16
+	VMOVUPS 192(SI), Z23
+	VANDPS.BCST constants<>+608(SB), Z2, Z4
+	VANDPS.BCST constants<>+608(SB), Z9, Z11
+	VANDPS.BCST constants<>+608(SB), Z16, Z18
+	VANDPS.BCST constants<>+608(SB), Z23, Z25
+	VBROADCASTSS constants<>+640(SB), Z3
+	VFMADD213PS.BCST constants<>+672(SB), Z4, Z3
+	VBROADCASTSS constants<>+640(SB), Z10
+	VFMADD213PS.BCST constants<>+672(SB), Z11, Z10
+	VBROADCASTSS constants<>+640(SB), Z17
+	VFMADD213PS.BCST constants<>+672(SB), Z18, Z17
+	VBROADCASTSS constants<>+640(SB), Z24
+	VFMADD213PS.BCST constants<>+672(SB), Z25, Z24
+	VFMADD213PS.BCST constants<>+704(SB), Z4, Z3
+	VFMADD213PS.BCST constants<>+704(SB), Z11, Z10
+	VFMADD213PS.BCST constants<>+704(SB), Z18, Z17
+	VFMADD213PS.BCST constants<>+704(SB), Z25, Z24
+	VFMADD213PS.BCST constants<>+736(SB), Z4, Z3
+	VFMADD213PS.BCST constants<>+736(SB), Z11, Z10
+	VFMADD213PS.BCST constants<>+736(SB), Z18, Z17
+	VFMADD213PS.BCST constants<>+736(SB), Z25, Z24
+	VFMADD213PS.BCST constants<>+768(SB), Z4, Z3
+	VFMADD213PS.BCST constants<>+768(SB), Z11, Z10
+	VFMADD213PS.BCST constants<>+768(SB), Z18, Z17
+	VFMADD213PS.BCST constants<>+768(SB), Z25, Z24
+	VFMADD213PS.BCST constants<>+800(SB), Z4, Z3
+	VFMADD213PS.BCST constants<>+800(SB), Z11, Z10
+	VFMADD213PS.BCST constants<>+800(SB), Z18, Z17
+	VFMADD213PS.BCST constants<>+800(SB), Z25, Z24
+	VBROADCASTSS constants<>+832(SB), Z4
+	VMAXPS Z3, Z4, Z3
+	VBROADCASTSS constants<>+832(SB), Z11
+	VMAXPS Z10, Z11, Z10
+	VBROADCASTSS constants<>+832(SB), Z18
+	VMAXPS Z17, Z18, Z17
+	VBROADCASTSS constants<>+832(SB), Z25
+	VMAXPS Z24, Z25, Z24
+	VADDPS.BCST constants<>+128(SB), Z3, Z4
+	VADDPS.BCST constants<>+128(SB), Z10, Z11
+	VADDPS.BCST constants<>+128(SB), Z17, Z18
+	VADDPS.BCST constants<>+128(SB), Z24, Z25
+	VSUBPS.BCST constants<>+128(SB), Z4, Z5
+	VSUBPS.BCST constants<>+128(SB), Z11, Z12
+	VSUBPS.BCST constants<>+128(SB), Z18, Z19
+	VSUBPS.BCST constants<>+128(SB), Z25, Z26
+	VSUBPS Z5, Z3, Z3
+	VSUBPS Z12, Z10, Z10
+	VSUBPS Z19, Z17, Z17
+	VSUBPS Z26, Z24, Z24
+	VPSLLD $23, Z4, Z4
+	VBROADCASTSS constants<>+160(SB), Z5
+	VFMADD213PS.BCST constants<>+192(SB), Z3, Z5
+	VPSLLD $23, Z11, Z11
+	VBROADCASTSS constants<>+160(SB), Z12
+	VFMADD213PS.BCST constants<>+192(SB), Z10, Z12
+	VPSLLD $23, Z18, Z18
+	VBROADCASTSS constants<>+160(SB), Z19
+	VFMADD213PS.BCST constants<>+192(SB), Z17, Z19
+	VPSLLD $23, Z25, Z25
+	VBROADCASTSS constants<>+160(SB), Z26
+	VFMADD213PS.BCST constants<>+192(SB), Z24, Z26
+	VFMADD213PS.BCST constants<>+224(SB), Z3, Z5
+	VFMADD213PS.BCST constants<>+224(SB), Z10, Z12
+	VFMADD213PS.BCST constants<>+224(SB), Z17, Z19
+	VFMADD213PS.BCST constants<>+224(SB), Z24, Z26
+	VFMADD213PS.BCST constants<>+256(SB), Z3, Z5
+	VFMADD213PS.BCST constants<>+256(SB), Z10, Z12
+	VFMADD213PS.BCST constants<>+256(SB), Z17, Z19
+	VFMADD213PS.BCST constants<>+256(SB), Z24, Z26
+	VFMADD213PS.BCST constants<>+288(SB), Z3, Z5
+	VFMADD213PS.BCST constants<>+288(SB), Z10, Z12
+	VFMADD213PS.BCST constants<>+288(SB), Z17, Z19
+	VFMADD213PS.BCST constants<>+288(SB), Z24, Z26
+	VFMADD213PS.BCST constants<>+320(SB), Z5, Z3
+	VFMADD213PS.BCST constants<>+320(SB), Z12, Z10
+	VFMADD213PS.BCST constants<>+320(SB), Z19, Z17
+	VFMADD213PS.BCST constants<>+320(SB), Z26, Z24
+	VMULPS Z4, Z3, Z3
+	VMULPS Z11, Z10, Z10
+	VMULPS Z18, Z17, Z17
+	VMULPS Z25, Z24, Z24
+	VBROADCASTSS constants<>+320(SB), Z4
+	VSUBPS Z3, Z4, Z4
+	VBROADCASTSS constants<>+320(SB), Z11
+	VSUBPS Z10, Z11, Z11
+	VBROADCASTSS constants<>+320(SB), Z18
+	VSUBPS Z17, Z18, Z18
+	VBROADCASTSS constants<>+320(SB), Z25
+	VSUBPS Z24, Z25, Z25
+	VCMPPS.BCST $17, constants<>+0(SB), Z2, K7
+	VBLENDMPS Z3, Z4, K7, Z3
+	VCMPPS.BCST $17, constants<>+0(SB), Z9, K7
+	VBLENDMPS Z10, Z11, K7, Z10
+	VCMPPS.BCST $17, constants<>+0(SB), Z16, K7
+	VBLENDMPS Z17, Z18, K7, Z17
+	VCMPPS.BCST $17, constants<>+0(SB), Z23, K7
+	VBLENDMPS Z24, Z25, K7, Z24
+	VMULPS Z3, Z2, Z2
+	VMULPS Z10, Z9, Z9
+	VMULPS Z17, Z16, Z16
+	VMULPS Z24, Z23, Z23
+	VMOVUPS Z2, (SI)
+	VMOVUPS Z9, 64(SI)
+	VMOVUPS Z16, 128(SI)
+	VMOVUPS Z23, 192(SI)
+	ADDQ $256, SI
+	SUBQ $64, DI
+	CMPQ DI, $64
+	JGE while4
+endif3:
+	CMPQ DI, $16
+	JLT endif5
+while6:
 	VMOVUPS (SI), Z2
 	VANDPS.BCST constants<>+608(SB), Z2, Z4
 	VBROADCASTSS constants<>+640(SB), Z3
@@ -1235,10 +2221,10 @@ while4:
 	ADDQ $64, SI
 	SUBQ $16, DI
 	CMPQ DI, $16
-	JGE while4
-endif3:
+	JGE while6
+endif5:
 	TESTQ DI, DI
-	JLE endif5
+	JLE endif7
 	MOVL $-1, R15
 	BZHIL DI, R15, R15
 	KMOVW R15, K1
@@ -1270,7 +2256,7 @@ endif3:
 	VMULPS Z3, Z2, Z2
 	VMOVUPS Z2, K1, (SI)
 	LEAQ (SI)(DI*4), SI
-endif5:
+endif7:
 	LEAQ (BX)(CX*4), BX
 	DECQ DX
 	JGT repeat2
@@ -1291,9 +2277,105 @@ TEXT ·applyGeluTanhAVX512(SB), NOSPLIT, $0-8
 repeat2:
 	MOVQ BX, SI
 	MOVQ applyArgs_cols(AX), DI
-	CMPQ DI, $16
+	CMPQ DI, $64
 	JLT endif3
 while4:
+	VMOVUPS (SI), Z2
+	VMOVUPS 64(SI), Z9
+	VMOVUPS 128(SI), Z16
+	VMOVUPS 192(SI), Z23
+	VMULPS Z2, Z2, Z3
+	VMULPS Z9, Z9, Z10
+	VMULPS Z16, Z16, Z17
+	VMULPS Z23, Z23, Z24
+	VBROADCASTSS constants<>+836(SB), Z4
+	VFMADD132PS.BCST constants<>+864(SB), Z4, Z3
+	VBROADCASTSS constants<>+836(SB), Z11
+	VFMADD132PS.BCST constants<>+864(SB), Z11, Z10
+	VBROADCASTSS constants<>+836(SB), Z18
+	VFMADD132PS.BCST constants<>+864(SB), Z18, Z17
+	VBROADCASTSS constants<>+836(SB), Z25
+	VFMADD132PS.BCST constants<>+864(SB), Z25, Z24
+	VMULPS Z2, Z3, Z3
+	VMULPS Z9, Z10, Z10
+	VMULPS Z16, Z17, Z17
+	VMULPS Z23, Z24, Z24
+	VBROADCASTSS constants<>+96(SB), Z4
+	VMAXPS Z3, Z4, Z3
+	VBROADCASTSS constants<>+96(SB), Z11
+	VMAXPS Z10, Z11, Z10
+	VBROADCASTSS constants<>+96(SB), Z18
+	VMAXPS Z17, Z18, Z17
+	VBROADCASTSS constants<>+96(SB), Z25
+	VMAXPS Z24, Z25, Z24
+	VBROADCASTSS constants<>+100(SB), Z4
+	VMINPS Z3, Z4, Z3
+	VBROADCASTSS constants<>+100(SB), Z11
+	VMINPS Z10, Z11, Z10
+	VBROADCASTSS constants<>+100(SB), Z18
+	VMINPS Z17, Z18, Z17
+	VBROADCASTSS constants<>+100(SB), Z25
+	VMINPS Z24, Z25, Z24
+	VADDPS.BCST constants<>+128(SB), Z3, Z4
+	VADDPS.BCST constants<>+128(SB), Z10, Z11
+	VADDPS.BCST constants<>+128(SB), Z17, Z18
+	VADDPS.BCST constants<>+128(SB), Z24, Z25
+	VSUBPS.BCST constants<>+128(SB), Z4, Z5
+	VSUBPS.BCST constants<>+128(SB), Z11, Z12
+	VSUBPS.BCST constants<>+128(SB), Z18, Z19
+	VSUBPS.BCST constants<>+128(SB), Z25, Z26
+	VSUBPS Z5, Z3, Z3
+	VSUBPS Z12, Z10, Z10
+	VSUBPS Z19, Z17, Z17
+	VSUBPS Z26, Z24, Z24
+	VPSLLD $23, Z4, Z4
+	VBROADCASTSS constants<>+160(SB), Z5
+	VFMADD213PS.BCST constants<>+192(SB), Z3, Z5
+	VPSLLD $23, Z11, Z11
+	VBROADCASTSS constants<>+160(SB), Z12
+	VFMADD213PS.BCST constants<>+192(SB), Z10, Z12
+	VPSLLD $23, Z18, Z18
+	VBROADCASTSS constants<>+160(SB), Z19
+	VFMADD213PS.BCST constants<>+192(SB), Z17, Z19
+	VPSLLD $23, Z25, Z25
+	VBROADCASTSS constants<>+160(SB), Z26
+	VFMADD213PS.BCST constants<>+192(SB), Z24, Z26
+	VFMADD213PS.BCST constants<>+224(SB), Z3, Z5
+	VFMADD213PS.BCST constants<>+224(SB), Z10, Z12
+	VFMADD213PS.BCST constants<>+224(SB), Z17, Z19
+	VFMADD213PS.BCST constants<>+224(SB), Z24, Z26
+	VFMADD213PS.BCST constants<>+256(SB), Z3, Z5
+	VFMADD213PS.BCST constants<>+256(SB), Z10, Z12
+	VFMADD213PS.BCST constants<>+256(SB), Z17, Z19
+	VFMADD213PS.BCST constants<>+256(SB), Z24, Z26
+	VFMADD213PS.BCST constants<>+288(SB), Z3, Z5
+	VFMADD213PS.BCST constants<>+288(SB), Z10, Z12
+	VFMADD213PS.BCST constants<>+288(SB), Z17, Z19
+	VFMADD213PS.BCST constants<>+288(SB), Z24, Z26
+	VFMADD213PS.BCST constants<>+320(SB), Z5, Z3
+	VFMADD213PS.BCST constants<>+320(SB), Z12, Z10
+	VFMADD213PS.BCST constants<>+320(SB), Z19, Z17
+	VFMADD213PS.BCST constants<>+320(SB), Z26, Z24
+	VFMADD213PS.BCST constants<>+320(SB), Z4, Z3
+	VFMADD213PS.BCST constants<>+320(SB), Z11, Z10
+	VFMADD213PS.BCST constants<>+320(SB), Z18, Z17
+	VFMADD213PS.BCST constants<>+320(SB), Z25, Z24
+	VDIVPS Z3, Z2, Z2
+	VDIVPS Z10, Z9, Z9
+	VDIVPS Z17, Z16, Z16
+	VDIVPS Z24, Z23, Z23
+	VMOVUPS Z2, (SI)
+	VMOVUPS Z9, 64(SI)
+	VMOVUPS Z16, 128(SI)
+	VMOVUPS Z23, 192(SI)
+	ADDQ $256, SI
+	SUBQ $64, DI
+	CMPQ DI, $64
+	JGE while4
+endif3:
+	CMPQ DI, $16
+	JLT endif5
+while6:
 	VMOVUPS (SI), Z2
 	VMULPS Z2, Z2, Z3
 	VBROADCASTSS constants<>+836(SB), Z4
@@ -1319,10 +2401,10 @@ while4:
 	ADDQ $64, SI
 	SUBQ $16, DI
 	CMPQ DI, $16
-	JGE while4
-endif3:
+	JGE while6
+endif5:
 	TESTQ DI, DI
-	JLE endif5
+	JLE endif7
 	MOVL $-1, R15
 	BZHIL DI, R15, R15
 	KMOVW R15, K1
@@ -1349,7 +2431,7 @@ endif3:
 	VDIVPS Z3, Z2, Z2
 	VMOVUPS Z2, K1, (SI)
 	LEAQ (SI)(DI*4), SI
-endif5:
+endif7:
 	LEAQ (BX)(CX*4), BX
 	DECQ DX
 	JGT repeat2
@@ -1370,9 +2452,121 @@ TEXT ·applyExpAVX512(SB), NOSPLIT, $0-8
 repeat2:
 	MOVQ BX, SI
 	MOVQ applyArgs_cols(AX), DI
-	CMPQ DI, $16
+	CMPQ DI, $64
 	JLT endif3
 while4:
+	VMOVUPS (SI), Z2
+	VMOVUPS 64(SI), Z9
+	VMOVUPS 128(SI), Z16
+	VMOVUPS 192(SI), Z23
+	VBROADCASTSS constants<>+896(SB), Z3
+	VMAXPS Z2, Z3, Z2
+	VBROADCASTSS constants<>+896(SB), Z10
+	VMAXPS Z9, Z10, Z9
+	VBROADCASTSS constants<>+896(SB), Z17
+	VMAXPS Z16, Z17, Z16
+	VBROADCASTSS constants<>+896(SB), Z24
+	VMAXPS Z23, Z24, Z23
+	VBROADCASTSS constants<>+900(SB), Z3
+	VMINPS Z2, Z3, Z2
+	VBROADCASTSS constants<>+900(SB), Z10
+	VMINPS Z9, Z10, Z9
+	VBROADCASTSS constants<>+900(SB), Z17
+	VMINPS Z16, Z17, Z16
+	VBROADCASTSS constants<>+900(SB), Z24
+	VMINPS Z23, Z24, Z23
+	VMULPS.BCST constants<>+928(SB), Z2, Z3
+	VMULPS.BCST constants<>+928(SB), Z9, Z10
+	VMULPS.BCST constants<>+928(SB), Z16, Z17
+	VMULPS.BCST constants<>+928(SB), Z23, Z24
+	VRNDSCALEPS $8, Z3, Z3
+	VRNDSCALEPS $8, Z10, Z10
+	VRNDSCALEPS $8, Z17, Z17
+	VRNDSCALEPS $8, Z24, Z24
+	VFNMADD231PS.BCST constants<>+960(SB), Z3, Z2
+	VFNMADD231PS.BCST constants<>+960(SB), Z10, Z9
+	VFNMADD231PS.BCST constants<>+960(SB), Z17, Z16
+	VFNMADD231PS.BCST constants<>+960(SB), Z24, Z23
+	VFNMADD231PS.BCST constants<>+992(SB), Z3, Z2
+	VFNMADD231PS.BCST constants<>+992(SB), Z10, Z9
+	VFNMADD231PS.BCST constants<>+992(SB), Z17, Z16
+	VFNMADD231PS.BCST constants<>+992(SB), Z24, Z23
+	VBROADCASTSS constants<>+1024(SB), Z4
+	VFMADD213PS.BCST constants<>+1056(SB), Z2, Z4
+	VBROADCASTSS constants<>+1024(SB), Z11
+	VFMADD213PS.BCST constants<>+1056(SB), Z9, Z11
+	VBROADCASTSS constants<>+1024(SB), Z18
+	VFMADD213PS.BCST constants<>+1056(SB), Z16, Z18
+	VBROADCASTSS constants<>+1024(SB), Z25
+	VFMADD213PS.BCST constants<>+1056(SB), Z23, Z25
+	VFMADD213PS.BCST constants<>+1088(SB), Z2, Z4
+	VFMADD213PS.BCST constants<>+1088(SB), Z9, Z11
+	VFMADD213PS.BCST constants<>+1088(SB), Z16, Z18
+	VFMADD213PS.BCST constants<>+1088(SB), Z23, Z25
+	VFMADD213PS.BCST constants<>+1120(SB), Z2, Z4
+	VFMADD213PS.BCST constants<>+1120(SB), Z9, Z11
+	VFMADD213PS.BCST constants<>+1120(SB), Z16, Z18
+	VFMADD213PS.BCST constants<>+1120(SB), Z23, Z25
+	VFMADD213PS.BCST constants<>+1152(SB), Z2, Z4
+	VFMADD213PS.BCST constants<>+1152(SB), Z9, Z11
+	VFMADD213PS.BCST constants<>+1152(SB), Z16, Z18
+	VFMADD213PS.BCST constants<>+1152(SB), Z23, Z25
+	VFMADD213PS.BCST constants<>+320(SB), Z2, Z4
+	VFMADD213PS.BCST constants<>+320(SB), Z9, Z11
+	VFMADD213PS.BCST constants<>+320(SB), Z16, Z18
+	VFMADD213PS.BCST constants<>+320(SB), Z23, Z25
+	VFMADD213PS.BCST constants<>+320(SB), Z4, Z2
+	VFMADD213PS.BCST constants<>+320(SB), Z11, Z9
+	VFMADD213PS.BCST constants<>+320(SB), Z18, Z16
+	VFMADD213PS.BCST constants<>+320(SB), Z25, Z23
+	VCVTPS2DQ Z3, Z3
+	VCVTPS2DQ Z10, Z10
+	VCVTPS2DQ Z17, Z17
+	VCVTPS2DQ Z24, Z24
+	VPSRAD $1, Z3, Z4
+	VPSUBD Z4, Z3, Z3
+	VPSRAD $1, Z10, Z11
+	VPSUBD Z11, Z10, Z10
+	VPSRAD $1, Z17, Z18
+	VPSUBD Z18, Z17, Z17
+	VPSRAD $1, Z24, Z25
+	VPSUBD Z25, Z24, Z24
+	VPSLLD $23, Z4, Z4
+	VPADDD.BCST constants<>+320(SB), Z4, Z4
+	VPSLLD $23, Z11, Z11
+	VPADDD.BCST constants<>+320(SB), Z11, Z11
+	VPSLLD $23, Z18, Z18
+	VPADDD.BCST constants<>+320(SB), Z18, Z18
+	VPSLLD $23, Z25, Z25
+	VPADDD.BCST constants<>+320(SB), Z25, Z25
+	VMULPS Z4, Z2, Z2
+	VMULPS Z11, Z9, Z9
+	VMULPS Z18, Z16, Z16
+	VMULPS Z25, Z23, Z23
+	VPSLLD $23, Z3, Z3
+	VPADDD.BCST constants<>+320(SB), Z3, Z3
+	VPSLLD $23, Z10, Z10
+	VPADDD.BCST constants<>+320(SB), Z10, Z10
+	VPSLLD $23, Z17, Z17
+	VPADDD.BCST constants<>+320(SB), Z17, Z17
+	VPSLLD $23, Z24, Z24
+	VPADDD.BCST constants<>+320(SB), Z24, Z24
+	VMULPS Z3, Z2, Z2
+	VMULPS Z10, Z9, Z9
+	VMULPS Z17, Z16, Z16
+	VMULPS Z24, Z23, Z23
+	VMOVUPS Z2, (SI)
+	VMOVUPS Z9, 64(SI)
+	VMOVUPS Z16, 128(SI)
+	VMOVUPS Z23, 192(SI)
+	ADDQ $256, SI
+	SUBQ $64, DI
+	CMPQ DI, $64
+	JGE while4
+endif3:
+	CMPQ DI, $16
+	JLT endif5
+while6:
 	VMOVUPS (SI), Z2
 	VBROADCASTSS constants<>+896(SB), Z3
 	VMAXPS Z2, Z3, Z2
@@ -1402,10 +2596,10 @@ while4:
 	ADDQ $64, SI
 	SUBQ $16, DI
 	CMPQ DI, $16
-	JGE while4
-endif3:
+	JGE while6
+endif5:
 	TESTQ DI, DI
-	JLE endif5
+	JLE endif7
 	MOVL $-1, R15
 	BZHIL DI, R15, R15
 	KMOVW R15, K1
@@ -1436,7 +2630,7 @@ endif3:
 	VMULPS Z3, Z2, Z2
 	VMOVUPS Z2, K1, (SI)
 	LEAQ (SI)(DI*4), SI
-endif5:
+endif7:
 	LEAQ (BX)(CX*4), BX
 	DECQ DX
 	JGT repeat2
@@ -1457,9 +2651,137 @@ TEXT ·applyErfAVX512(SB), NOSPLIT, $0-8
 repeat2:
 	MOVQ BX, SI
 	MOVQ applyArgs_cols(AX), DI
-	CMPQ DI, $16
+	CMPQ DI, $64
 	JLT endif3
 while4:
+	VMOVUPS (SI), Z2
+	VMOVUPS 64(SI), Z9
+	VMOVUPS 128(SI), Z16
+	VMOVUPS 192(SI), Z23
+	VANDPS.BCST constants<>+608(SB), Z2, Z3
+	VANDPS.BCST constants<>+608(SB), Z9, Z10
+	VANDPS.BCST constants<>+608(SB), Z16, Z17
+	VANDPS.BCST constants<>+608(SB), Z23, Z24
+	VBROADCASTSS constants<>+1184(SB), Z4
+	VFMADD213PS.BCST constants<>+1216(SB), Z3, Z4
+	VBROADCASTSS constants<>+1184(SB), Z11
+	VFMADD213PS.BCST constants<>+1216(SB), Z10, Z11
+	VBROADCASTSS constants<>+1184(SB), Z18
+	VFMADD213PS.BCST constants<>+1216(SB), Z17, Z18
+	VBROADCASTSS constants<>+1184(SB), Z25
+	VFMADD213PS.BCST constants<>+1216(SB), Z24, Z25
+	VFMADD213PS.BCST constants<>+1248(SB), Z3, Z4
+	VFMADD213PS.BCST constants<>+1248(SB), Z10, Z11
+	VFMADD213PS.BCST constants<>+1248(SB), Z17, Z18
+	VFMADD213PS.BCST constants<>+1248(SB), Z24, Z25
+	VFMADD213PS.BCST constants<>+1280(SB), Z3, Z4
+	VFMADD213PS.BCST constants<>+1280(SB), Z10, Z11
+	VFMADD213PS.BCST constants<>+1280(SB), Z17, Z18
+	VFMADD213PS.BCST constants<>+1280(SB), Z24, Z25
+	VFMADD213PS.BCST constants<>+1312(SB), Z3, Z4
+	VFMADD213PS.BCST constants<>+1312(SB), Z10, Z11
+	VFMADD213PS.BCST constants<>+1312(SB), Z17, Z18
+	VFMADD213PS.BCST constants<>+1312(SB), Z24, Z25
+	VFMADD213PS.BCST constants<>+1344(SB), Z3, Z4
+	VFMADD213PS.BCST constants<>+1344(SB), Z10, Z11
+	VFMADD213PS.BCST constants<>+1344(SB), Z17, Z18
+	VFMADD213PS.BCST constants<>+1344(SB), Z24, Z25
+	VFMADD213PS.BCST constants<>+1376(SB), Z3, Z4
+	VFMADD213PS.BCST constants<>+1376(SB), Z10, Z11
+	VFMADD213PS.BCST constants<>+1376(SB), Z17, Z18
+	VFMADD213PS.BCST constants<>+1376(SB), Z24, Z25
+	VFMADD213PS.BCST constants<>+1408(SB), Z3, Z4
+	VFMADD213PS.BCST constants<>+1408(SB), Z10, Z11
+	VFMADD213PS.BCST constants<>+1408(SB), Z17, Z18
+	VFMADD213PS.BCST constants<>+1408(SB), Z24, Z25
+	VMULPS Z3, Z4, Z4
+	VMULPS Z10, Z11, Z11
+	VMULPS Z17, Z18, Z18
+	VMULPS Z24, Z25, Z25
+	VBROADCASTSS constants<>+384(SB), Z5
+	VMAXPS Z4, Z5, Z4
+	VBROADCASTSS constants<>+384(SB), Z12
+	VMAXPS Z11, Z12, Z11
+	VBROADCASTSS constants<>+384(SB), Z19
+	VMAXPS Z18, Z19, Z18
+	VBROADCASTSS constants<>+384(SB), Z26
+	VMAXPS Z25, Z26, Z25
+	VADDPS.BCST constants<>+128(SB), Z4, Z5
+	VADDPS.BCST constants<>+128(SB), Z11, Z12
+	VADDPS.BCST constants<>+128(SB), Z18, Z19
+	VADDPS.BCST constants<>+128(SB), Z25, Z26
+	VSUBPS.BCST constants<>+128(SB), Z5, Z6
+	VSUBPS.BCST constants<>+128(SB), Z12, Z13
+	VSUBPS.BCST constants<>+128(SB), Z19, Z20
+	VSUBPS.BCST constants<>+128(SB), Z26, Z27
+	VSUBPS Z6, Z4, Z4
+	VSUBPS Z13, Z11, Z11
+	VSUBPS Z20, Z18, Z18
+	VSUBPS Z27, Z25, Z25
+	VPSLLD $23, Z5, Z5
+	VBROADCASTSS constants<>+392(SB), Z6
+	VFMADD213PS.BCST constants<>+416(SB), Z4, Z6
+	VPSLLD $23, Z12, Z12
+	VBROADCASTSS constants<>+392(SB), Z13
+	VFMADD213PS.BCST constants<>+416(SB), Z11, Z13
+	VPSLLD $23, Z19, Z19
+	VBROADCASTSS constants<>+392(SB), Z20
+	VFMADD213PS.BCST constants<>+416(SB), Z18, Z20
+	VPSLLD $23, Z26, Z26
+	VBROADCASTSS constants<>+392(SB), Z27
+	VFMADD213PS.BCST constants<>+416(SB), Z25, Z27
+	VFMADD213PS.BCST constants<>+448(SB), Z4, Z6
+	VFMADD213PS.BCST constants<>+448(SB), Z11, Z13
+	VFMADD213PS.BCST constants<>+448(SB), Z18, Z20
+	VFMADD213PS.BCST constants<>+448(SB), Z25, Z27
+	VFMADD213PS.BCST constants<>+480(SB), Z4, Z6
+	VFMADD213PS.BCST constants<>+480(SB), Z11, Z13
+	VFMADD213PS.BCST constants<>+480(SB), Z18, Z20
+	VFMADD213PS.BCST constants<>+480(SB), Z25, Z27
+	VFMADD213PS.BCST constants<>+512(SB), Z4, Z6
+	VFMADD213PS.BCST constants<>+512(SB), Z11, Z13
+	VFMADD213PS.BCST constants<>+512(SB), Z18, Z20
+	VFMADD213PS.BCST constants<>+512(SB), Z25, Z27
+	VFMADD213PS.BCST constants<>+544(SB), Z4, Z6
+	VFMADD213PS.BCST constants<>+544(SB), Z11, Z13
+	VFMADD213PS.BCST constants<>+544(SB), Z18, Z20
+	VFMADD213PS.BCST constants<>+544(SB), Z25, Z27
+	VMULPS Z6, Z4, Z4
+	VMULPS Z13, Z11, Z11
+	VMULPS Z20, Z18, Z18
+	VMULPS Z27, Z25, Z25
+	VSUBPS.BCST constants<>+320(SB), Z5, Z6
+	VSUBPS.BCST constants<>+320(SB), Z12, Z13
+	VSUBPS.BCST constants<>+320(SB), Z19, Z20
+	VSUBPS.BCST constants<>+320(SB), Z26, Z27
+	VFMADD213PS Z6, Z5, Z4
+	VFMADD213PS Z13, Z12, Z11
+	VFMADD213PS Z20, Z19, Z18
+	VFMADD213PS Z27, Z26, Z25
+	VANDPS.BCST constants<>+608(SB), Z4, Z4
+	VANDPS.BCST constants<>+608(SB), Z11, Z11
+	VANDPS.BCST constants<>+608(SB), Z18, Z18
+	VANDPS.BCST constants<>+608(SB), Z25, Z25
+	VANDPS.BCST constants<>+1440(SB), Z2, Z2
+	VANDPS.BCST constants<>+1440(SB), Z9, Z9
+	VANDPS.BCST constants<>+1440(SB), Z16, Z16
+	VANDPS.BCST constants<>+1440(SB), Z23, Z23
+	VORPS Z4, Z2, Z2
+	VORPS Z11, Z9, Z9
+	VORPS Z18, Z16, Z16
+	VORPS Z25, Z23, Z23
+	VMOVUPS Z2, (SI)
+	VMOVUPS Z9, 64(SI)
+	VMOVUPS Z16, 128(SI)
+	VMOVUPS Z23, 192(SI)
+	ADDQ $256, SI
+	SUBQ $64, DI
+	CMPQ DI, $64
+	JGE while4
+endif3:
+	CMPQ DI, $16
+	JLT endif5
+while6:
 	VMOVUPS (SI), Z2
 	VANDPS.BCST constants<>+608(SB), Z2, Z3
 	VBROADCASTSS constants<>+1184(SB), Z4
@@ -1493,10 +2815,10 @@ while4:
 	ADDQ $64, SI
 	SUBQ $16, DI
 	CMPQ DI, $16
-	JGE while4
-endif3:
+	JGE while6
+endif5:
 	TESTQ DI, DI
-	JLE endif5
+	JLE endif7
 	MOVL $-1, R15
 	BZHIL DI, R15, R15
 	KMOVW R15, K1
@@ -1531,7 +2853,7 @@ endif3:
 	VORPS Z4, Z2, Z2
 	VMOVUPS Z2, K1, (SI)
 	LEAQ (SI)(DI*4), SI
-endif5:
+endif7:
 	LEAQ (BX)(CX*4), BX
 	DECQ DX
 	JGT repeat2

@@ -32,7 +32,7 @@ func PackDeformable(level isa.Level, p Params, offsetGroups int, weights []float
 
 // DeformablePlan is the schedule for one input shape. It belongs to one goroutine.
 type DeformablePlan struct {
-	plan    Plan
+	plan    *Plan
 	sampler sampler
 }
 
@@ -44,7 +44,7 @@ func (f *Deformable) Plan(shape Shape, threads int) (*DeformablePlan, error) {
 		return nil, err
 	}
 	p := &DeformablePlan{
-		plan:    Plan{filter: &Filter{d.spec, d}, geometry: g, threads: max(threads, 1)},
+		plan:    (&Filter{d.spec, d}).newPlan(g, threads),
 		sampler: sampler{direct: d, geometry: g, offsetGroups: f.offsetGroups},
 	}
 	if g.outPixels() > 0 {

@@ -116,11 +116,15 @@ func (d *depthwise) plan(g geometry, threads int) runner {
 	p.across = ceilDiv(g.w.out, p.cols)
 	// A multiply-add costs several times what it does in a matrix product.
 	p.tasks = min(gemm.TaskCount(4*g.outPixels()*perPixel, threads), p.pieces())
-	p.runs = make([][]run, min(threads, p.tasks))
-	for i := range p.runs {
-		p.runs[i] = make([]run, 2*d.groupIn()*d.taps())
-	}
+	p.makeRoom(min(threads, p.tasks))
 	return p
+}
+
+// makeRoom gives each of so many workers its own cache lines for the two lists of runs.
+func (p *depthwisePlan) makeRoom(workers int) {
+	for len(p.runs) < workers {
+		p.runs = append(p.runs, make([]run, roundUp(2*p.groupIn()*p.taps(), 4)))
+	}
 }
 
 func (p *depthwisePlan) pieces() int { return p.batch * p.outRows() * p.across }

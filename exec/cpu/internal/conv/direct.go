@@ -77,7 +77,7 @@ func (d *direct) plan(g geometry, threads int) runner {
 		plain = plain && a.kernel == 1 && a.stride == 1 && a.pad == 0 && a.in == a.out
 	}
 	if plain {
-		return &pointwisePlan{gemm.NewPlan(&d.matrices[0]), g.outPixels(), g.pixel}
+		return &pointwisePlan{&d.matrices[0], gemm.NewPlan(&d.matrices[0]), g.outPixels(), g.pixel}
 	}
 	p := &directPlan{direct: d, geometry: g}
 	p.cut(threads)
@@ -87,6 +87,7 @@ func (d *direct) plan(g geometry, threads int) runner {
 
 // pointwisePlan treats all the pixels of the batch as one matrix.
 type pointwisePlan struct {
+	matrix         *gemm.Packed
 	product        *gemm.Plan
 	pixels, stride int
 }
@@ -114,6 +115,7 @@ type directPlan struct {
 	// of so many rows and columns.
 	staged               bool
 	stageRows, stageCols int
+	stagePixel           int  // elements between its pixels
 	rowPerTap            bool // the stage has a row for each tap of each output row, and none between
 	rowStep              int  // elements between the inputs of one output row and the next
 }
@@ -148,7 +150,11 @@ func (p *directPlan) layOut(threads int) {
 	p.rowStep = p.h.stride * row
 	if p.staged = p.d.padded() || p.h.padded() || p.w.padded(); p.staged {
 		p.stageRows, p.stageCols = p.h.span(p.rows), p.w.span(p.cols)
-		pixel, row = p.in, p.stageCols*p.in
+		p.stagePixel = p.in
+		if p.groups > 1 && p.in%(2*line) == 0 {
+			p.stagePixel += line // or one group's slices of the pixels would crowd into few cache sets
+		}
+		pixel, row = p.stagePixel, p.stageCols*p.stagePixel
 		p.rowStep, rowTap = p.h.stride*row, p.h.dilation*row
 		if p.rowPerTap = p.rows*p.h.kernel < p.stageRows; p.rowPerTap {
 			p.stageRows, p.rowStep, rowTap = p.rows*p.h.kernel, p.h.kernel*row, row
@@ -232,7 +238,7 @@ func (p *directPlan) multiply(b box, in []float32, group, from, to int) {
 
 // fill copies a box's input to the stage, with zeros for the padding.
 func (p *directPlan) fill(stage []float32, b box) {
-	left := p.w.source(b.x, 0)
+	left, pixel := p.w.source(b.x, 0), p.stagePixel
 	lo := min(max(-left, 0), p.stageCols)
 	hi := max(min(p.w.in-left, p.stageCols), lo)
 	for tap := range p.d.kernel {
@@ -242,25 +248,25 @@ func (p *directPlan) fill(stage []float32, b box) {
 			if p.rowPerTap {
 				y = p.h.source(b.y+r/p.h.kernel, r%p.h.kernel)
 			}
-			row := stage[(tap*p.stageRows+r)*p.stageCols*p.in:][:p.stageCols*p.in]
+			row := stage[(tap*p.stageRows+r)*p.stageCols*pixel:][:p.stageCols*pixel]
 			if !p.d.contains(z) || !p.h.contains(y) || lo == hi {
 				clear(row)
 				continue
 			}
-			clear(row[:lo*p.in])
-			copyPixels(row[lo*p.in:hi*p.in], p.x[p.inRow(b.image, z, y)+(left+lo)*p.pixel:], p.in, p.pixel)
-			clear(row[hi*p.in:])
+			clear(row[:lo*pixel])
+			p.copyPixels(row[lo*pixel:hi*pixel], p.x[p.inRow(b.image, z, y)+(left+lo)*p.pixel:])
+			clear(row[hi*pixel:])
 		}
 	}
 }
 
-// copyPixels fills dst with dense pixels from src, in which they are stride elements apart.
-func copyPixels(dst, src []float32, channels, stride int) {
-	if stride == channels {
+// copyPixels fills part of a row of the stage from the input.
+func (p *directPlan) copyPixels(dst, src []float32) {
+	if p.pixel == p.in && p.stagePixel == p.in {
 		copy(dst, src)
 		return
 	}
-	for i := range len(dst) / channels {
-		copy(dst[i*channels:][:channels], src[i*stride:])
+	for i := range len(dst) / p.stagePixel {
+		copy(dst[i*p.stagePixel:][:p.in], src[i*p.pixel:])
 	}
 }

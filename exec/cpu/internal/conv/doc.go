@@ -20,6 +20,7 @@
 //     infinity in the input may become NaN within its tile.
 //
 // [PackTransposed] makes a filter for ConvTranspose, and [PackDeformable] one for DeformConv.
+// [PlanChain] makes one plan of several layers, and fuses the bottlenecks of mobile networks.
 package conv
 
 //go:generate go run -C ../_asm ./conv

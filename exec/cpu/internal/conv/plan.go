@@ -84,6 +84,7 @@ type operands struct {
 type Plan struct {
 	filter   *Filter
 	geometry geometry
+	inLen    int // the elements that the input must have
 	threads  int
 	runner   runner // nil if the output is empty
 	operands operands
@@ -96,11 +97,15 @@ func (f *Filter) Plan(shape Shape, threads int) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Plan{filter: f, geometry: g, threads: max(threads, 1)}
+	p := f.newPlan(g, threads)
 	if g.outPixels() > 0 {
 		p.runner = f.packed.plan(g, p.threads)
 	}
 	return p, nil
+}
+
+func (f *Filter) newPlan(g geometry, threads int) *Plan {
+	return &Plan{filter: f, geometry: g, inLen: (g.inPixels()-1)*g.pixel + f.in, threads: max(threads, 1)}
 }
 
 func (s *spec) geometry(shape Shape, transposed bool) (geometry, error) {
@@ -155,7 +160,7 @@ func (p *Plan) Run(team *workers.Team, out *gemm.Output, x, scratch []float32) {
 		return
 	}
 	out.MustHold(p.geometry.outPixels(), p.filter.out)
-	mustHold("the input", x, (p.geometry.inPixels()-1)*p.geometry.pixel+p.filter.in)
+	mustHold("the input", x, p.inLen)
 	mustHold("the scratch", scratch, p.runner.scratch())
 	if team.Size() > p.threads {
 		panic(fmt.Sprintf("conv: a team of %d runs a plan for %d", team.Size(), p.threads))

@@ -97,6 +97,7 @@ type winogradPlan struct {
 
 	down, across  int // tiles in an image
 	tiles, blocks int
+	unit          int // a block's tiles are a multiple of this
 	parts         int // tasks for each block
 
 	inStride          int // of a row in a plane of the input
@@ -123,8 +124,14 @@ func (w *winograd) plan(g geometry, threads int) runner {
 		}
 	}
 
+	// Whole tiles of the product are fastest, unless they leave one thread with more to do.
+	p.unit = tileRows
+	if threads > 1 && p.blocks <= 2*threads {
+		p.unit = 1
+	}
+
 	// An odd number of lines between planes spreads a tile's points over the sets of the cache.
-	rows := ceilDiv(p.tiles, p.blocks) + tileRows
+	rows := ceilDiv(ceilDiv(p.tiles, p.unit), p.blocks) * p.unit
 	p.inPlane, p.outPlane = roundUp(rows*p.inStride, 2*line)+line, roundUp(rows*w.chunk, 2*line)+line
 	p.stage = newStage(spillLen+w.points()*(p.inPlane+p.outPlane), min(threads, p.blocks*p.parts))
 	p.zeros = make([]float32, (w.size+2)*g.pixel)
@@ -134,10 +141,10 @@ func (w *winograd) plan(g geometry, threads int) runner {
 // tileRows is the height of the product's tiles.
 const tileRows = 6
 
-// block returns the tiles of a block, which are a multiple of tileRows where possible.
+// block returns the tiles of a block.
 func (p *winogradPlan) block(index int) (lo, hi int) {
-	lo, hi = workers.Split(ceilDiv(p.tiles, tileRows), p.blocks, index)
-	return lo * tileRows, min(hi*tileRows, p.tiles)
+	lo, hi = workers.Split(ceilDiv(p.tiles, p.unit), p.blocks, index)
+	return lo * p.unit, min(hi*p.unit, p.tiles)
 }
 
 func (p *winogradPlan) run(team *workers.Team, o *operands) {

@@ -23,11 +23,13 @@ func apply(m *vm.Machine, f vmath.Activation) {
 	row, stride := m.Arg("x"), m.Arg("stride")
 	m.Loop(m.Field("rows"), func() {
 		x := m.Copy(row)
-		m.Sweep(m.Arg("cols"), 1, func(_ int, tail vm.Mask) {
-			v := m.Vec()
-			m.Load(v, x.At(0), tail)
-			f.Emit(m, v, alpha, beta)
-			m.Store(x.At(0), v, tail)
+		m.Sweep(m.Arg("cols"), m.Vectors/8, func(vectors int, tail vm.Mask) {
+			m.Interleave(vectors, func(i int) {
+				v, at := m.Vec(), x.At(i*m.Bytes())
+				m.Load(v, at, tail)
+				f.Emit(m, v, alpha, beta)
+				m.Store(at, v, tail)
+			})
 		}, x)
 		m.Address(row, row.Index(stride, 4))
 	})

@@ -17,6 +17,9 @@ type Machine struct {
 	params Scalar // points to the parameter struct
 	labels int
 	free   registers
+
+	depth int   // of nested vector operations
+	ends  []int // where vector operations have ended in the file's text
 }
 
 // registers are those not in use.

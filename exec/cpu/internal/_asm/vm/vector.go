@@ -20,7 +20,7 @@ func (m *Machine) Hold(a Source) Vec {
 
 // Load reads the lanes in k, and clears the others without touching their memory.
 func (m *Machine) Load(d Vec, a Mem, k Mask) {
-	defer m.scope()()
+	defer m.operation()()
 	m.emit.load(d, a, k)
 }
 
@@ -37,7 +37,7 @@ func (m *Machine) Masked(a Mem, k Mask) Source {
 
 // Store writes the lanes in k.
 func (m *Machine) Store(d Mem, a Vec, k Mask) {
-	defer m.scope()()
+	defer m.operation()()
 	m.emit.store(d, a, k)
 }
 
@@ -52,7 +52,7 @@ func (m *Machine) LoadHalves(d Vec, a Mem) { m.emit.loadHalves(d, a) }
 
 // StoreHalves writes a as Lanes float16 values, rounded to nearest, ties to even.
 func (m *Machine) StoreHalves(d Mem, a Vec) {
-	defer m.scope()()
+	defer m.operation()()
 	m.emit.storeHalves(d, a)
 }
 
@@ -139,19 +139,19 @@ func (m *Machine) Neg(d Vec, a Source) { m.Xor(d, a, SignBit) }
 
 // MulAdd sets d to a*b + c, rounded once.
 func (m *Machine) MulAdd(d Vec, a, b, c Source) {
-	defer m.scope()()
+	defer m.operation()()
 	m.emit.mulAdd(d, a, b, c, false)
 }
 
 // NegMulAdd sets d to c - a*b, rounded once.
 func (m *Machine) NegMulAdd(d Vec, a, b, c Source) {
-	defer m.scope()()
+	defer m.operation()()
 	m.emit.mulAdd(d, a, b, c, true)
 }
 
 // Select sets each lane of d to yes where the condition holds between a and b, and to no elsewhere.
 func (m *Machine) Select(d Vec, a Source, c Cond, b, yes, no Source) {
-	defer m.scope()()
+	defer m.operation()()
 	m.emit.choose(d, a, c, b, yes, no)
 }
 
@@ -161,7 +161,7 @@ func (m *Machine) Blend(d Vec, k Mask, yes Vec, no Source) {
 		m.Move(d, yes)
 		return
 	}
-	defer m.scope()()
+	defer m.operation()()
 	m.emit.blend(d, k, yes, no)
 }
 
@@ -179,21 +179,21 @@ func (m *Machine) Transpose(rows []Vec) {
 	if len(rows) != m.Lanes {
 		panic("Transpose needs as many rows as lanes")
 	}
-	defer m.scope()()
+	defer m.operation()()
 	m.emit.transpose(rows)
 }
 
 func (m *Machine) unary(op vectorOp, d Vec, a Source) {
-	defer m.scope()()
+	defer m.operation()()
 	m.emit.unary(op, d, a)
 }
 
 func (m *Machine) binary(op vectorOp, d Vec, a, b Source) {
-	defer m.scope()()
+	defer m.operation()()
 	m.emit.binary(op, d, a, b)
 }
 
 func (m *Machine) reduce(op vectorOp, d, a Vec) {
-	defer m.scope()()
+	defer m.operation()()
 	m.emit.reduce(op, d, a)
 }
