@@ -152,3 +152,12 @@ func Transpose(t *tensor.Tensor, perm ...int) *tensor.Tensor {
 	Gather(out, t, out.Shape(), Permute(Strides(t.Shape()), perm), 0)
 	return out
 }
+
+// Invert returns the order that undoes perm.
+func Invert(perm []int) []int {
+	inverse := make([]int, len(perm))
+	for i, p := range perm {
+		inverse[p] = i
+	}
+	return inverse
+}

@@ -179,6 +179,12 @@ func (e Expr) Int() (int, bool) { return e.constant, e.sum == nil }
 // Known reports whether e is a constant.
 func (e Expr) Known() bool { return e.sum == nil }
 
+// IsSymbol reports whether e is one symbol and nothing more.
+func (e Expr) IsSymbol() bool {
+	a := e.lone()
+	return a != nil && a.apply == nil && e.constant == 0
+}
+
 // Is reports whether e is the constant n.
 func (e Expr) Is(n int) bool { return e.sum == nil && e.constant == n }
 
@@ -229,13 +235,25 @@ func (e Expr) String() string {
 	}
 }
 
+// Name returns the text for users: a symbol's name as it was given, nothing if e
+// involves an unknown size, and otherwise the canonical text.
+func (e Expr) Name() string {
+	if name, err := strconv.Unquote(e.String()); err == nil {
+		return name
+	}
+	if strings.Contains(e.String(), "?") {
+		return ""
+	}
+	return e.String()
+}
+
 // Substitute evaluates e with each symbol replaced by what lookup returns for
 // it.
 func (e Expr) Substitute(lookup func(symbol Expr) Expr) Expr {
 	if e.sum == nil {
 		return e
 	}
-	if a := e.lone(); a != nil && a.apply == nil && e.constant == 0 {
+	if e.IsSymbol() {
 		return lookup(e)
 	}
 	total := Of(e.constant)

@@ -1,6 +1,7 @@
 package dim
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -71,9 +72,7 @@ func (s Shape) Differs(t Shape) bool {
 func (s Shape) String() string {
 	parts := make([]string, len(s))
 	for i, e := range s {
-		if parts[i] = e.String(); parts[i][0] == '?' {
-			parts[i] = "?"
-		}
+		parts[i] = cmp.Or(e.Name(), "?")
 	}
 	return "[" + strings.Join(parts, ",") + "]"
 }

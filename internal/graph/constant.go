@@ -1,6 +1,8 @@
 package graph
 
 import (
+	"errors"
+
 	"github.com/onnxrun/onnxrun/internal/dim"
 	"github.com/onnxrun/onnxrun/tensor"
 )
@@ -46,6 +48,11 @@ func (c *Constant) Pin() (*tensor.Tensor, error) {
 		c.held, c.load, c.Cost = t, nil, 0
 	}
 	return t, err
+}
+
+// Release lets go of the tensor and its recipe, once kernels have packed it.
+func (c *Constant) Release() {
+	c.held, c.load = nil, func() (*tensor.Tensor, error) { return nil, errors.New("the constant was released") }
 }
 
 // NewConstant returns a value for c. A small constant is pinned, so that shape

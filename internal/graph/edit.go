@@ -94,6 +94,18 @@ func (g *Graph) Append(n *Node) {
 	g.Nodes = append(g.Nodes, n)
 }
 
+// Dissolve empties the graph, and returns its nodes for another to Append.
+func (g *Graph) Dissolve() []*Node {
+	nodes := g.Nodes
+	for _, n := range nodes {
+		for _, v := range n.Outputs {
+			v.users, v.outputs = nil, 0
+		}
+	}
+	*g = Graph{}
+	return nodes
+}
+
 // SetInput changes one of a node's inputs, and removes what that leaves unused.
 func (n *Node) SetInput(i int, v *Value) {
 	old := n.Inputs[i]
@@ -107,8 +119,21 @@ func (n *Node) SetInput(i int, v *Value) {
 
 // Replace makes all that reads old read v, and removes what that leaves unused.
 // v must not be computed from old.
-func (g *Graph) Replace(old, v *Value) {
-	if old == v {
+func (g *Graph) Replace(old, v *Value) { g.ReplaceAll([]*Value{old}, []*Value{v}) }
+
+// ReplaceAll is Replace for several values at once. A nil replacement leaves
+// its value as it is.
+func (g *Graph) ReplaceAll(old, replacements []*Value) {
+	for i, v := range old {
+		g.redirect(v, replacements[i])
+	}
+	for _, v := range old {
+		release(v.Producer)
+	}
+}
+
+func (g *Graph) redirect(old, v *Value) {
+	if old == v || v == nil {
 		return
 	}
 	for _, user := range old.users {
@@ -129,7 +154,6 @@ func (g *Graph) Replace(old, v *Value) {
 		v.Name = old.Name
 	}
 	old.users, old.outputs = nil, 0
-	release(old.Producer)
 }
 
 // release removes a node that nothing uses, and then its producers likewise.

@@ -40,11 +40,17 @@ type Value struct {
 // constant.
 func (v *Value) Users() []*Node { return v.users }
 
+// OnDevice reports whether v is in an accelerator's memory.
+func (v *Value) OnDevice() bool { return v.Producer != nil && v.Producer.OnDevice }
+
 // IsOutput reports whether v is one of its graph's outputs.
 func (v *Value) IsOutput() bool { return v.outputs > 0 }
 
 // IsUsed reports whether anything reads v.
 func (v *Value) IsUsed() bool { return len(v.users) > 0 || v.IsOutput() }
+
+// IsRemoved reports whether a rewrite has removed v's producer.
+func (v *Value) IsRemoved() bool { return v.Producer != nil && v.Producer.removed }
 
 // SoleUser returns the one node that reads v, or nil if v has any other use.
 func (v *Value) SoleUser() *Node {
@@ -63,7 +69,8 @@ type Node struct {
 	Inputs  []*Value // nil where an optional input is omitted
 	Outputs []*Value // never nil: an omitted output is an unused value
 	Op      Operator
-	Schema  Schema // nil for an operator of our own
+	Attrs   map[string]any // from which Op was parsed
+	Schema  Schema         // nil for an operator of our own
 
 	// Bodies are the subgraphs of a control-flow node. The last Captures inputs
 	// of the node are also the last inputs of every body.
@@ -71,6 +78,8 @@ type Node struct {
 	Captures int
 	// Impure marks a node whose result may differ between runs on equal inputs.
 	Impure bool
+	// OnDevice marks a node whose outputs are in an accelerator's memory.
+	OnDevice bool
 
 	removed bool
 }

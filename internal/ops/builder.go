@@ -44,7 +44,7 @@ func (b *Builder) Own(name string, op graph.Operator, outputs int, inputs ...*gr
 // Like appends a node with the operator of n, which has no bodies, and other
 // inputs.
 func (b *Builder) Like(n *graph.Node, inputs ...*graph.Value) []*graph.Value {
-	twin := &graph.Node{Domain: n.Domain, Type: n.Type, Opset: n.Opset, Op: n.Op, Schema: n.Schema, Impure: n.Impure}
+	twin := &graph.Node{Domain: n.Domain, Type: n.Type, Opset: n.Opset, Op: n.Op, Attrs: n.Attrs, Schema: n.Schema, Impure: n.Impure}
 	b.connect(twin, len(n.Outputs), inputs)
 	return b.finish(twin, nil)
 }

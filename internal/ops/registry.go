@@ -101,6 +101,6 @@ func Bind(n *graph.Node, attrs Attrs) error {
 	if err != nil {
 		return err
 	}
-	n.Op, n.Schema, n.Impure = op, d.schema, n.Impure || d.Impure
+	n.Op, n.Attrs, n.Schema, n.Impure = op, attrs, d.schema, n.Impure || d.Impure
 	return d.schema.checkCounts(n)
 }

@@ -1,0 +1,16 @@
+package onnxrun
+
+import "github.com/onnxrun/onnxrun/internal/fault"
+
+// The kinds of failure, for use with errors.Is.
+var (
+	ErrModel       = fault.ErrModel       // the file is damaged, or is not a valid model
+	ErrUnsupported = fault.ErrUnsupported // the model needs an operator or attribute that we lack
+	ErrInput       = fault.ErrInput       // a name, type, shape or value does not suit the model
+	ErrLimit       = fault.ErrLimit       // the model or a run would exceed a limit
+	ErrClosed      = fault.ErrClosed      // the model or the session is closed
+)
+
+// NodeError is a failure at one node, for use with errors.As. Its fields are
+// Node, the node's name; Operator; Opset; and Err, the cause.
+type NodeError = fault.NodeError

@@ -1,0 +1,225 @@
+package exec
+
+import (
+	"context"
+	"slices"
+
+	"github.com/onnxrun/onnxrun/internal/dense"
+	"github.com/onnxrun/onnxrun/internal/graph"
+	"github.com/onnxrun/onnxrun/internal/interpret"
+	"github.com/onnxrun/onnxrun/internal/plan"
+	"github.com/onnxrun/onnxrun/planner"
+	"github.com/onnxrun/onnxrun/tensor"
+)
+
+// keptBindings is how many input shapes a frame remembers.
+const keptBindings = 16
+
+// binding is a program prepared for one set of input shapes.
+type binding struct {
+	inputs  signature
+	facts   []graph.Fact // by slot; unknown after a late step
+	actions []action     // by step
+	layout  plan.Layout
+}
+
+// binding returns the binding for the inputs that are in the table of values.
+func (f *frame) binding(ctx context.Context) (*binding, error) {
+	for i, b := range f.bindings {
+		if b.inputs.matches(f.values) {
+			copy(f.bindings[1:], f.bindings[:i])
+			f.bindings[0] = b
+			return b, nil
+		}
+	}
+	b, err := f.bind(ctx)
+	if err != nil {
+		return nil, err
+	}
+	f.bindings = slices.Insert(f.bindings[:min(len(f.bindings), keptBindings-1)], 0, b)
+	return b, nil
+}
+
+func (f *frame) bind(ctx context.Context) (*binding, error) {
+	p := f.program
+	b := &binding{
+		inputs:  f.sign(p.schedule.Inputs, false),
+		facts:   make([]graph.Fact, len(p.schedule.Slots)),
+		actions: make([]action, len(p.steps)),
+	}
+	for i, slot := range p.schedule.Slots {
+		if slot.Value.Constant != nil {
+			b.facts[i] = slot.Value.Fact
+		}
+	}
+	for _, slot := range p.schedule.Inputs {
+		b.facts[slot] = graph.FactOf(f.values[slot]).Type()
+	}
+	demands := make([]plan.Demand, len(p.steps))
+	for i := range p.steps {
+		f.current = &p.steps[i]
+		if err := f.bindStep(ctx, b, f.current); err != nil {
+			return nil, err
+		}
+		demands[i] = b.actions[i].demand()
+	}
+	f.current = nil
+	planner.Lay(&p.schedule, demands, &b.layout)
+	return b, nil
+}
+
+// bindStep prepares a step if the input shapes settle its own, and otherwise
+// marks it late.
+func (f *frame) bindStep(ctx context.Context, b *binding, s *step) error {
+	a := &b.actions[s.index]
+	in := make(graph.Facts, len(s.In))
+	a.late = len(s.bodies) > 0
+	for i, slot := range s.In {
+		if slot != plan.None {
+			in[i] = &b.facts[slot]
+			a.late = a.late || !in[i].IsConcrete()
+		}
+	}
+	if a.late {
+		return nil
+	}
+	out, err := s.Node.Infer(in)
+	if err != nil {
+		return err
+	}
+	if a.late = !allConcrete(out); a.late {
+		return nil
+	}
+	if err := fold(ctx, s, in, out, f.program.target.Memory.Left()); err != nil {
+		return err
+	}
+	for j, slot := range s.Out {
+		b.facts[slot] = out[j]
+	}
+	return f.prepare(a, s, in, out)
+}
+
+func allConcrete(facts []graph.Fact) bool {
+	return !slices.ContainsFunc(facts, func(f graph.Fact) bool { return !f.IsConcrete() })
+}
+
+func allKnown(facts []graph.Fact) bool {
+	return !slices.ContainsFunc(facts, func(f graph.Fact) bool { return f.Data == nil })
+}
+
+// fold fills in the contents of small outputs that follow from known inputs.
+// Unless it is then known what all the outputs hold, none has contents.
+func fold(ctx context.Context, s *step, in graph.Facts, out []graph.Fact, limit int) error {
+	_, foldable := s.Node.Op.(graph.Reference)
+	foldable = foldable && !s.Node.Impure && s.place == plan.Host
+	if foldable && allKnown(out) {
+		return nil
+	}
+	for j := range out {
+		out[j] = out[j].Type()
+		foldable = foldable && out[j].IsSmall()
+	}
+	if !foldable || slices.ContainsFunc(in, func(f *graph.Fact) bool { return f != nil && f.Data == nil }) {
+		return nil
+	}
+	values := make([]tensor.Value, len(in))
+	for i, f := range in {
+		if f != nil {
+			values[i] = f.Data
+		}
+	}
+	results, err := interpret.Node(ctx, s.Node, values, interpret.Limit(limit))
+	if err != nil {
+		return unwrapNode(err)
+	}
+	for j, v := range results {
+		out[j] = graph.FactOf(v)
+	}
+	return nil
+}
+
+// evidence is how much of its inputs a late step's rule needs to see.
+type evidence uint8
+
+const (
+	shapes evidence = iota
+	smallContents
+	allContents
+)
+
+// bindLate prepares a late step for the values that it now has.
+func (f *frame) bindLate(b *binding, a *action, s *step) error {
+	if a.inputs != nil && a.inputs.matches(f.values) {
+		return nil
+	}
+	a.inputs = nil
+	if len(s.bodies) > 0 {
+		return f.bindControl(b, a, s)
+	}
+	for ; ; a.evidence++ {
+		// The rule sees the signature's copies of small inputs, since the action
+		// may keep them while the originals are overwritten.
+		sig := f.sign(s.In, a.evidence != shapes)
+		in := f.observe(b, s, sig, a.evidence == allContents)
+		out, err := s.Node.Infer(in)
+		if err != nil {
+			return err
+		}
+		if a.evidence != allContents && !allConcrete(out) {
+			continue
+		}
+		if _, isMeasure := s.Node.Op.(graph.Measure); !isMeasure {
+			for j := range out {
+				out[j] = out[j].Type()
+			}
+		}
+		if err := f.prepare(a, s, in, out); err != nil {
+			return err
+		}
+		if a.evidence != allContents && sig.allTensors() {
+			a.inputs = sig
+		}
+		return nil
+	}
+}
+
+// bindControl prepares a node with bodies, which provides its own outputs.
+func (f *frame) bindControl(b *binding, a *action, s *step) error {
+	sig := f.sign(s.In, false)
+	in := f.observe(b, s, sig, false)
+	if err := s.Node.Schema.Check(in[:len(in)-s.Node.Captures]); err != nil {
+		return err
+	}
+	a.inputs = sig
+	return f.prepare(a, s, in, make([]graph.Fact, len(s.Out)))
+}
+
+// observe returns the facts of a step's inputs as they now are.
+func (f *frame) observe(b *binding, s *step, sig signature, withLarge bool) graph.Facts {
+	in := make(graph.Facts, len(s.In))
+	for i, slot := range s.In {
+		if slot == plan.None {
+			continue
+		}
+		fact := b.facts[slot]
+		if v := f.values[slot]; v != nil && fact.Data == nil {
+			if fact = graph.FactOf(v); !withLarge {
+				fact.Data = nil
+			}
+		}
+		if len(sig) > 0 && sig[0].slot == slot {
+			if sig[0].contents != nil {
+				fact.Data = sig[0].contents
+			}
+			sig = sig[1:]
+		}
+		in[i] = &fact
+	}
+	return in
+}
+
+func (sig signature) allTensors() bool {
+	return !slices.ContainsFunc(sig, func(a appearance) bool { return !a.isTensor })
+}
+
+func sizeOf(t *tensor.Tensor) int { return dense.ByteSize(t.DType(), t.Shape()) }

@@ -1,0 +1,51 @@
+package exec
+
+import (
+	"context"
+
+	"github.com/onnxrun/onnxrun/internal/graph"
+	"github.com/onnxrun/onnxrun/internal/plan"
+	"github.com/onnxrun/onnxrun/tensor"
+)
+
+// Report describes how the session runs inputs of these shapes. It reads none of
+// their elements, and runs nothing.
+func (s *Session) Report(ctx context.Context, in []tensor.Value, r *plan.Report) (err error) {
+	f := s.main
+	defer f.finish(&err)
+	b, err := f.enter(ctx, in, nil)
+	if err != nil {
+		return err
+	}
+	*r = plan.Report{Arenas: b.layout.Arenas}
+	for _, slot := range f.program.schedule.Slots {
+		r.Names = append(r.Names, slot.Value.Name)
+	}
+	for i := range f.program.steps {
+		r.Steps = append(r.Steps, f.reportStep(b, &f.program.steps[i]))
+	}
+	return nil
+}
+
+func (f *frame) reportStep(b *binding, s *step) plan.StepReport {
+	a := &b.actions[s.index]
+	r := plan.StepReport{
+		Name:     s.Node.Label(),
+		Operator: s.Node.Type,
+		Backend:  f.program.target.Device(s.Node.OnDevice).Name(),
+		Kernel:   a.name(),
+		Elapsed:  a.elapsed,
+	}
+	if a.launch != nil {
+		r.Scratch, r.Flops = a.launch.Scratch, a.launch.Flops
+	}
+	for j, slot := range s.Out {
+		fact := s.Node.Outputs[j].Fact
+		if a.method != unbound && a.outputs[j].size != plan.None {
+			fact = graph.FactOf(&a.outputs[j].tensor)
+		}
+		r.Outputs = append(r.Outputs, fact.Type())
+		r.Offsets = append(r.Offsets, b.layout.Offsets[f.program.schedule.Slots[slot].Root])
+	}
+	return r
+}

@@ -1,0 +1,65 @@
+package exec
+
+import (
+	"context"
+	"errors"
+
+	"github.com/onnxrun/onnxrun/internal/backend"
+	"github.com/onnxrun/onnxrun/internal/plan"
+	"github.com/onnxrun/onnxrun/tensor"
+)
+
+// Session holds all that changes while a Program runs. It is for one goroutine
+// at a time.
+type Session struct {
+	options  plan.RunOptions
+	memories [plan.Places]memory
+	device   backend.AsyncQueue // nil without an accelerator
+	main     *frame
+}
+
+// NewSession returns a session of the program.
+func (p *Program) NewSession(options plan.RunOptions) (*Session, error) {
+	s := &Session{options: options}
+	host, err := p.target.Host.NewQueue(options.Threads)
+	if err != nil {
+		return nil, err
+	}
+	s.memories[plan.Host] = memory{queue: host, budget: p.target.Memory, poison: options.Poison}
+	if p.target.Accelerator != nil {
+		queue, err := p.target.Accelerator.NewQueue(options.Threads)
+		if err != nil {
+			return nil, errors.Join(err, host.Close())
+		}
+		s.memories[plan.Device].queue = queue
+		s.device = queue.(backend.AsyncQueue)
+	}
+	s.main = newFrame(s, p)
+	s.main.results.giveAway = options.GiveOutputsAway
+	for _, k := range options.Appended {
+		s.main.results.slots[k].appended = true
+	}
+	return s, nil
+}
+
+// Run computes the graph's outputs from inputs that fit its declared types.
+// Unless outputs are given away, they are valid until the next Run ends, and
+// may be that Run's inputs.
+func (s *Session) Run(ctx context.Context, in []tensor.Value) ([]tensor.Value, error) {
+	out, err := s.main.run(ctx, in, nil)
+	if s.device != nil {
+		if failure := s.device.Finish(); err == nil && failure != nil {
+			return nil, failure
+		}
+	}
+	return out, err
+}
+
+// Close frees the session's memory.
+func (s *Session) Close() (err error) {
+	for place := range s.memories {
+		err = errors.Join(err, s.memories[place].close())
+	}
+	s.main = nil
+	return err
+}

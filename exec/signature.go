@@ -1,0 +1,60 @@
+package exec
+
+import (
+	"slices"
+
+	"github.com/onnxrun/onnxrun/internal/dense"
+	"github.com/onnxrun/onnxrun/internal/graph"
+	"github.com/onnxrun/onnxrun/internal/plan"
+	"github.com/onnxrun/onnxrun/tensor"
+)
+
+// signature records what some values looked like when a binding was made for
+// them, to tell whether it holds for the next ones.
+type signature []appearance
+
+type appearance struct {
+	slot     int
+	isTensor bool
+	dtype    tensor.DType
+	shape    []int
+	contents *tensor.Tensor // if the binding depends on them
+}
+
+// sign records the values in the given slots, and with withContents also the
+// elements of the small ones. It leaves out constants.
+func (f *frame) sign(slots []int, withContents bool) signature {
+	sig := make(signature, 0, len(slots))
+	for _, slot := range slots {
+		if slot == plan.None || f.program.schedule.Slots[slot].Value.Constant != nil {
+			continue
+		}
+		a := appearance{slot: slot}
+		if t, ok := f.values[slot].(*tensor.Tensor); ok {
+			a.isTensor, a.dtype, a.shape = true, t.DType(), slices.Clone(t.Shape())
+			if withContents && isSmallOnHost(t) {
+				a.contents = dense.Clone(t)
+			}
+		}
+		sig = append(sig, a)
+	}
+	return sig
+}
+
+func isSmallOnHost(t *tensor.Tensor) bool {
+	return t.Len() <= graph.SmallCount && dense.Fields(t).Remote.Block == nil
+}
+
+func (sig signature) matches(values []tensor.Value) bool {
+	for i := range sig {
+		a := &sig[i]
+		t, isTensor := values[a.slot].(*tensor.Tensor)
+		if isTensor != a.isTensor {
+			return false
+		}
+		if isTensor && (t.DType() != a.dtype || !slices.Equal(t.Shape(), a.shape) || a.contents != nil && !dense.Equal(t, a.contents)) {
+			return false
+		}
+	}
+	return true
+}

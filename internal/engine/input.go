@@ -1,0 +1,166 @@
+package engine
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/onnxrun/onnxrun/internal/dim"
+	"github.com/onnxrun/onnxrun/internal/fault"
+	"github.com/onnxrun/onnxrun/internal/graph"
+	"github.com/onnxrun/onnxrun/tensor"
+)
+
+// input is a graph input and what a value for it must satisfy.
+type input struct {
+	Port
+	// ties lists the dimensions that share their name with one of an earlier input.
+	ties []tie
+	// unused marks an input that may be left out, as no chosen output needs it.
+	unused bool
+}
+
+type tie struct{ axis, input, inputAxis int }
+
+func describeInputs(g *graph.Graph) []input {
+	first := map[string]tie{}
+	inputs := make([]input, len(g.Inputs))
+	for i, v := range g.Inputs {
+		inputs[i] = input{Port: Port{v.Name, v.Type()}, unused: !v.IsUsed()}
+		for axis, d := range v.Shape {
+			if t, seen := first[d.String()]; seen {
+				inputs[i].ties = append(inputs[i].ties, tie{axis, t.input, t.inputAxis})
+			} else if !d.Known() && v.IsUsed() {
+				first[d.String()] = tie{input: i, inputAxis: axis}
+			}
+		}
+	}
+	return inputs
+}
+
+// arrange lists the caller's values in the graph's order, checking each.
+// Entries stay nil for the states and unused inputs that are not given.
+func (m *Model) arrange(in Values, list []tensor.Value) error {
+	found := 0
+	for i := range m.inputs {
+		v, given := in[m.inputs[i].Name]
+		if list[i] = v; given {
+			found++
+		}
+	}
+	if found < len(in) {
+		return m.unknownInput(in)
+	}
+	for i := range m.inputs {
+		if err := m.check(i, list); err != nil {
+			return fault.Errorf(fault.ErrInput, "input %q: %w", m.inputs[i].Name, err)
+		}
+	}
+	return nil
+}
+
+func (m *Model) unknownInput(in Values) error {
+	names := make([]string, len(m.inputs))
+	for i, input := range m.inputs {
+		names[i] = input.Name
+	}
+	unknown := slices.DeleteFunc(slices.Sorted(maps.Keys(in)), func(name string) bool { return slices.Contains(names, name) })
+	return fault.Errorf(fault.ErrInput, "the model has no input %q; its inputs are %q", unknown[0], names)
+}
+
+func (m *Model) check(i int, list []tensor.Value) error {
+	want := &m.inputs[i]
+	if _, isOptional := list[i].(tensor.Optional); want.Kind == graph.KindOptional && !isOptional {
+		list[i] = tensor.Optional{Value: list[i]}
+	}
+	if list[i] == nil {
+		if want.unused || m.stateOf(i) != nil {
+			return nil
+		}
+		return fmt.Errorf("missing: want %v", want.Fact)
+	}
+	return fits(list[i], &want.Fact, true)
+}
+
+// checkTies checks that dimensions of one name have one size, which the
+// optimiser has relied on. size returns a dimension of an input, if it is given.
+func (m *Model) checkTies(size func(input, axis int) (int, bool)) error {
+	for i := range m.inputs {
+		for _, t := range m.inputs[i].ties {
+			got, given := size(i, t.axis)
+			if want, _ := size(t.input, t.inputAxis); given && !m.inputs[i].unused && got != want {
+				return fault.Errorf(fault.ErrInput, "input %q: wrong shape: dimension %v is %d here, but %d in input %q",
+					m.inputs[i].Name, m.inputs[i].Shape[t.axis], got, want, m.inputs[t.input].Name)
+			}
+		}
+	}
+	return nil
+}
+
+// fits checks a value against a declared type. Shapes inside containers are
+// only hints, so withShape is false there.
+func fits(v tensor.Value, want *graph.Fact, withShape bool) error {
+	var kind graph.Kind
+	var dtype tensor.DType
+	var contents []tensor.Value
+	switch v := v.(type) {
+	case *tensor.Tensor:
+		if v != nil && v.DType() != tensor.Undefined {
+			kind, dtype = graph.KindTensor, v.DType()
+		}
+	case *tensor.Map:
+		if v != nil && v.Keys() != nil {
+			kind, dtype, contents = graph.KindMap, v.Keys().DType(), []tensor.Value{v.Values()}
+		}
+	case tensor.Sequence:
+		kind, contents = graph.KindSequence, v
+	case tensor.Optional:
+		if kind = graph.KindOptional; v.Value != nil {
+			contents = []tensor.Value{v.Value}
+		}
+	}
+	if want == nil {
+		want = &anything
+	}
+	switch {
+	case kind == graph.KindUnknown:
+		return fmt.Errorf("got an empty %T, want %v", v, want)
+	case want.Kind != graph.KindUnknown && kind != want.Kind, want.DType != tensor.Undefined && dtype != want.DType:
+		return fmt.Errorf("wrong type: got %v, want %v", v, want)
+	}
+	for i, elem := range contents {
+		if err := fits(elem, want.Elem, false); err != nil {
+			return fmt.Errorf("element %d: %w", i, err)
+		}
+	}
+	if t, ok := v.(*tensor.Tensor); ok && withShape && want.Ranked && !fitsShape(t.Shape(), want.Shape) {
+		return fmt.Errorf("wrong shape: got %v, want %v%s", t, want, advice(t.Shape(), want.Shape))
+	}
+	return nil
+}
+
+var anything graph.Fact
+
+func fitsShape(got []int, want dim.Shape) bool {
+	return slices.EqualFunc(got, want, func(n int, d dim.Expr) bool { return !d.Known() || d.Is(n) })
+}
+
+// advice guesses at the commonest mistakes.
+func advice(got []int, want dim.Shape) string {
+	batched := got
+	if len(got) == len(want)-1 {
+		batched = slices.Concat([]int{1}, got)
+	}
+	switch last := len(batched) - 1; {
+	case fitsShape(batched, want):
+		return " (add a batch axis in front)"
+	case last < 2:
+		return ""
+	case fitsShape(slices.Concat(batched[:1], batched[last:], batched[1:last]), want):
+		return " (channels last? transpose the array)"
+	case fitsShape(slices.Concat(batched[:1], batched[2:], batched[1:2]), want):
+		return " (channels first? transpose the array)"
+	default:
+		return ""
+	}
+}

@@ -1,0 +1,179 @@
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/onnxrun/onnxrun/exec"
+	"github.com/onnxrun/onnxrun/exec/cpu"
+	"github.com/onnxrun/onnxrun/internal/backend"
+	"github.com/onnxrun/onnxrun/internal/budget"
+	"github.com/onnxrun/onnxrun/internal/fault"
+	"github.com/onnxrun/onnxrun/internal/graph"
+	"github.com/onnxrun/onnxrun/internal/optimize"
+	"github.com/onnxrun/onnxrun/internal/source"
+	"github.com/onnxrun/onnxrun/onnx"
+	"github.com/onnxrun/onnxrun/planner"
+)
+
+// Options is all that can be chosen at Open. The zero value is the default.
+type Options struct {
+	Backend    exec.Backend
+	Threads    int // zero means GOMAXPROCS
+	NoOptimize bool
+	Limits     graph.Limits
+	Logger     *slog.Logger
+	// Outputs replaces the file's outputs by any named values of the main graph.
+	Outputs []string
+	States  []State
+}
+
+// Open compiles the model in src, which may be closed afterwards.
+func Open(src *source.Source, options Options) (*Model, error) {
+	if options.Threads < 0 {
+		return nil, fmt.Errorf("%d threads: the number cannot be negative", options.Threads)
+	}
+	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	start := time.Now()
+	m := &Model{threads: options.Threads, sessions: map[*Session]struct{}{}}
+	if err := m.compile(src, options); err != nil {
+		return nil, errors.Join(err, m.Close())
+	}
+	options.Logger.Debug("model opened", "elapsed", time.Since(start))
+	return m, nil
+}
+
+func (m *Model) compile(src *source.Source, options Options) (err error) {
+	defer fault.Recover(&err)
+	if err := onnx.Import(&m.info, src, options.Limits); err != nil {
+		return err
+	}
+	for _, warning := range m.info.Warnings {
+		options.Logger.Warn(warning)
+	}
+	g := m.info.Graph
+	m.info.Graph, m.info.Defaults = nil, nil
+	if err := m.openDevices(options); err != nil {
+		return err
+	}
+	if err := m.connect(g, options); err != nil {
+		return err
+	}
+	if !options.NoOptimize {
+		if err := optimize.Graph(g, optimize.Config{Memory: m.target.Memory, Logger: options.Logger}); err != nil {
+			return fault.Default(fault.ErrModel, err)
+		}
+	}
+	if err := g.Walk(m.lower); err != nil {
+		return err
+	}
+	m.program, err = exec.Compile(g, m.target)
+	return err
+}
+
+func (m *Model) openDevices(options Options) error {
+	m.target.Memory = budget.New(options.Limits.OrDefault().Memory)
+	config := backend.Config{Optimize: !options.NoOptimize, Memory: m.target.Memory, Logger: options.Logger}
+	for _, choice := range []exec.Backend{options.Backend, cpu.New()} {
+		var impl backend.Backend
+		if exec.Unwrap(choice, &impl); impl == nil || m.target.Host != nil {
+			continue
+		}
+		device, err := impl.Load(config)
+		if err != nil {
+			return err
+		}
+		if accelerator, ok := device.(backend.Accelerator); ok {
+			m.target.Accelerator = accelerator
+		} else {
+			m.target.Host = device
+		}
+	}
+	return nil
+}
+
+// connect settles the graph's inputs, outputs and states, and infers its facts.
+func (m *Model) connect(g *graph.Graph, options Options) error {
+	names := m.info.OutputNames
+	if options.Outputs != nil {
+		names = options.Outputs
+	}
+	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		return options.Outputs == nil && slices.ContainsFunc(options.States, func(s State) bool { return s.Output == name })
+	})
+	returned := len(names)
+	for _, s := range options.States {
+		names = append(names, s.Output)
+	}
+	hints := map[string]graph.Fact{}
+	for k, hint := range g.OutputHints {
+		hints[m.info.OutputNames[k]] = hint
+	}
+	if err := selectOutputs(g, m.info.OutputNames, names); err != nil {
+		return err
+	}
+	if err := g.Annotate(); err != nil {
+		return fault.Default(fault.ErrModel, err)
+	}
+	m.inputs = describeInputs(g)
+	for k, name := range names[:returned] {
+		m.outputs = append(m.outputs, Port{name, withHint(g.Outputs[k].Type(), hints[name])})
+	}
+	return m.connectStates(g, options)
+}
+
+// selectOutputs makes the wanted values the graph's outputs, and removes the
+// work that only others needed.
+func selectOutputs(g *graph.Graph, declared, wanted []string) error {
+	if !slices.Equal(declared, wanted) {
+		values := map[string]*graph.Value{}
+		for _, v := range g.Inputs {
+			values[v.Name] = v
+		}
+		for _, n := range g.Nodes {
+			for _, v := range slices.Concat(n.Inputs, n.Outputs) {
+				if v != nil && v.Name != "" {
+					values[v.Name] = v
+				}
+			}
+		}
+		for k, name := range declared {
+			values[name] = g.Outputs[k]
+		}
+		g.Outputs, g.OutputHints = make([]*graph.Value, len(wanted)), nil
+		for k, name := range wanted {
+			if g.Outputs[k] = values[name]; values[name] == nil {
+				return fault.Errorf(fault.ErrInput, "the model has no value named %q; its outputs are %q", name, declared)
+			}
+		}
+	}
+	err := g.Sort()
+	g.Prune()
+	return err
+}
+
+// withHint fills in from the file's declaration what inference could not tell.
+func withHint(inferred, hint graph.Fact) graph.Fact {
+	if !inferred.IsRanked() && hint.Kind != graph.KindUnknown && (inferred.Kind == graph.KindUnknown || inferred.Kind == hint.Kind) {
+		hint.DType = cmp.Or(inferred.DType, hint.DType)
+		return hint
+	}
+	return inferred
+}
+
+// lower shares one graph's nodes out between the devices.
+func (m *Model) lower(g *graph.Graph) error {
+	if accelerator := m.target.Accelerator; accelerator != nil {
+		if err := accelerator.Rewrite(g); err != nil {
+			return err
+		}
+		if err := planner.Place(g, accelerator); err != nil {
+			return err
+		}
+	}
+	return m.target.Host.Rewrite(g)
+}

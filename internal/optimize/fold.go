@@ -1,0 +1,80 @@
+package optimize
+
+import (
+	"context"
+	"slices"
+
+	"github.com/onnxrun/onnxrun/internal/budget"
+	"github.com/onnxrun/onnxrun/internal/dense"
+	"github.com/onnxrun/onnxrun/internal/graph"
+	"github.com/onnxrun/onnxrun/internal/interpret"
+	"github.com/onnxrun/onnxrun/internal/rewrite"
+	"github.com/onnxrun/onnxrun/tensor"
+)
+
+// foldShapes replaces a value whose contents inference has worked out.
+func foldShapes(c *rewrite.Context, n *graph.Node) []*graph.Value {
+	_, isSizes := n.Op.(*rewrite.Sizes)
+	if len(n.Bodies) > 0 || len(n.Outputs) == 0 || isSizes && n.Outputs[0].Data == nil {
+		return nil
+	}
+	var folded []*graph.Value
+	for _, v := range n.Outputs {
+		if v.Data == nil && v.Symbolic == nil {
+			return nil
+		}
+		folded = append(folded, c.Materialize(v.Fact))
+	}
+	if slices.Contains(folded, nil) {
+		return nil
+	}
+	return folded
+}
+
+// foldShare is the fraction of the free memory that one folded value may take.
+// Anything larger is left to be computed, or refused, when it is needed.
+const foldShare = 4
+
+// FoldConstants returns the rule that computes the nodes whose inputs are all
+// constants. A large result is only a recipe until a kernel wants it.
+func FoldConstants(memory *budget.Budget) rewrite.Rule {
+	return func(c *rewrite.Context, n *graph.Node) []*graph.Value {
+		if _, ok := n.Op.(graph.Reference); !ok || n.Impure || len(n.Bodies) > 0 || !rewrite.Constant(n.Inputs...) {
+			return nil
+		}
+		limit := memory.Left() / foldShare
+		// The recipes outlive n's place in the graph, and must not see later edits.
+		node, sources := *n, slices.Clone(n.Inputs)
+		folded := make([]*graph.Value, len(n.Outputs))
+		for k, v := range n.Outputs {
+			if !v.IsConcrete() || dense.ByteSize(v.DType, v.Dims()) > limit {
+				return nil
+			}
+			if !v.IsUsed() {
+				continue
+			}
+			dims := v.Dims()
+			folded[k] = c.Derive(v.DType, dims, func(in []*tensor.Tensor) (*tensor.Tensor, error) {
+				if _, isView := node.Op.(graph.View); isView {
+					return dense.Reshape(in[0], dims...), nil
+				}
+				return evaluate(&node, in, k, limit)
+			}, sources...)
+		}
+		return folded
+	}
+}
+
+func evaluate(n *graph.Node, in []*tensor.Tensor, output, limit int) (*tensor.Tensor, error) {
+	values := make([]tensor.Value, len(in))
+	for i, t := range in {
+		if t != nil {
+			values[i] = t
+		}
+	}
+	out, err := interpret.Node(context.Background(), n, values, interpret.Limit(limit))
+	if err != nil {
+		return nil, err
+	}
+	return out[output].(*tensor.Tensor), nil
+}

@@ -1,0 +1,48 @@
+// Package optimize holds the rewrites that every back end gains from. It leaves
+// a graph of standard operators in a normal form, so that a back end's fusions
+// fire whichever exporter wrote the file.
+package optimize
+
+import (
+	"log/slog"
+	"slices"
+
+	"github.com/onnxrun/onnxrun/internal/budget"
+	"github.com/onnxrun/onnxrun/internal/graph"
+	"github.com/onnxrun/onnxrun/internal/rewrite"
+)
+
+// Config is what the rewrites need of the model.
+type Config struct {
+	Memory *budget.Budget
+	Logger *slog.Logger
+}
+
+// Graph optimises an annotated graph and its bodies.
+func Graph(g *graph.Graph, config Config) error {
+	return g.Walk(func(g *graph.Graph) error {
+		simplify := []rewrite.Rule{
+			inlineBranch, foldShapes, FoldConstants(config.Memory), expandComposite, dropNoOp,
+			MergeTransposes, mergeReshapes, splitSum,
+		}
+		recognize := []rewrite.Rule{
+			recognizeNorm, absorbNormAffine, recognizeActivation,
+			absorbPad, expandBatchNorm, absorbScale, absorbShift,
+		}
+		if err := rewrite.Apply(g, config.Logger, simplify...); err != nil {
+			return err
+		}
+		if err := ShareDuplicates(g); err != nil {
+			return err
+		}
+		if err := rewrite.Apply(g, config.Logger, slices.Concat(recognize, simplify)...); err != nil {
+			return err
+		}
+		for _, n := range g.Nodes {
+			trimCaptures(n)
+		}
+		err := g.Sort()
+		g.Prune()
+		return err
+	})
+}

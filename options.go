@@ -1,0 +1,75 @@
+package onnxrun
+
+import (
+	"log/slog"
+
+	"github.com/onnxrun/onnxrun/exec"
+	"github.com/onnxrun/onnxrun/internal/engine"
+)
+
+// Option is a choice made when a model is opened.
+type Option interface{ applyToModel(*engine.Options) }
+
+// SessionOption is a choice made for one session.
+type SessionOption interface{ applyToSession(*engine.SessionOptions) }
+
+// SharedOption is a choice for a model that a session may make otherwise.
+type SharedOption interface {
+	Option
+	SessionOption
+}
+
+type option func(*engine.Options)
+
+func (o option) applyToModel(chosen *engine.Options) { o(chosen) }
+
+type threads int
+
+func (n threads) applyToModel(chosen *engine.Options)          { chosen.Threads = int(n) }
+func (n threads) applyToSession(chosen *engine.SessionOptions) { chosen.Threads = int(n) }
+
+// WithThreads sets the most threads that one run may use, which is never more
+// than GOMAXPROCS, the default. Results do not depend on it.
+func WithThreads(n int) SharedOption { return threads(n) }
+
+// WithBackend chooses where the model runs. The default is the CPU, which also
+// runs the nodes that another back end cannot.
+func WithBackend(b exec.Backend) Option {
+	return option(func(o *engine.Options) { o.Backend = b })
+}
+
+// WithoutOptimization runs the file's nodes as they are, with nothing folded or
+// fused. It is for finding faults.
+func WithoutOptimization() Option {
+	return option(func(o *engine.Options) { o.NoOptimize = true })
+}
+
+// WithLogger sends warnings about the file to logger, and at the debug level an
+// account of how it was compiled. By default nothing is logged.
+func WithLogger(logger *slog.Logger) Option {
+	return option(func(o *engine.Options) { o.Logger = logger })
+}
+
+// WithOutputs has runs return only the named values, which may be outputs or
+// any others of the main graph. Work that they do not need is skipped, and
+// inputs that they do not need may be left out.
+func WithOutputs(names ...string) Option {
+	return option(func(o *engine.Options) { o.Outputs = append(o.Outputs, names...) })
+}
+
+// WithState makes a session feed an output to an input of its next run, in
+// place of returning it. Use it once for each recurrent state or tensor of a
+// key/value cache. A cache that grows by concatenation is extended in place.
+//
+// A run that is given the input uses that instead. Otherwise the state starts
+// as zeros, and a cache starts empty. [Model.Run] starts afresh every time.
+func WithState(input, output string) Option {
+	return option(func(o *engine.Options) { o.States = append(o.States, engine.State{Input: input, Output: output}) })
+}
+
+// WithMemoryLimit sets the most bytes of weights and tensors that the model and
+// its sessions may hold together. What would exceed it fails with [ErrLimit].
+// The default follows the machine and its cgroup.
+func WithMemoryLimit(bytes int) Option {
+	return option(func(o *engine.Options) { o.Limits.Memory = bytes })
+}
