@@ -127,10 +127,10 @@ func (im *importer) locate(t *modelproto.Tensor) error {
 	if err := errors.Join(offsetErr, lengthErr); err != nil {
 		return err
 	}
+	if file.Size() < maxPointer && recognise(file) == lfsPointer {
+		return fmt.Errorf("external data %q is %s", location, lfsPointer)
+	}
 	if length > file.Size()-offset {
-		if what := recognise(file); what == lfsPointer {
-			return fmt.Errorf("external data %q is %s", location, what)
-		}
 		return fmt.Errorf("external data %q is too short (truncated?): it has %d bytes, and the tensor needs %d at offset %d",
 			location, file.Size(), length, offset)
 	}

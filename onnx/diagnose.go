@@ -35,6 +35,9 @@ const (
 	checkpoint = "a PyTorch checkpoint (convert it with torch.onnx.export)"
 )
 
+// maxPointer bounds the size of a Git LFS pointer.
+const maxPointer = 1024
+
 // signatures lists what people mistake for a model, by the bytes at an offset.
 var signatures = []struct {
 	offset      int

@@ -96,6 +96,8 @@ func (d *decoder) mapValue(message field) *tensor.Map {
 	)
 	for f := range d.fields(message) {
 		switch f.number {
+		case mapName:
+			d.text(f) // a TensorProto has a number here
 		case mapKeyType:
 			keyType = d.dtype(f)
 		case mapKeys:
