@@ -41,8 +41,12 @@ func Backend(t *testing.T, open Opener, failing map[string]string) {
 // Regressions runs the project's own cases, each of which stands for a kind of
 // fault.
 func Regressions(t *testing.T, open Opener) {
+	tolerance := casetest.Tolerance{Relative: 1e-3, Absolute: 1e-5}
 	t.Run("cases", func(t *testing.T) {
-		run(t, find(t, testenv.Root(t, "testdata", "cases")), open, casetest.Tolerance{Relative: 1e-3, Absolute: 1e-5}, nil)
+		run(t, find(t, testenv.Root(t, "testdata", "cases")), open, tolerance, nil)
+	})
+	t.Run("quantized", func(t *testing.T) {
+		run(t, find(t, testenv.Root(t, "conformance", "testdata", "quantized")), open, tolerance, nil)
 	})
 }
 

@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"github.com/onnxrun/onnxrun/internal/dense"
-	"github.com/onnxrun/onnxrun/internal/dim"
 	"github.com/onnxrun/onnxrun/internal/graph"
 	"github.com/onnxrun/onnxrun/internal/ops"
 )
@@ -13,7 +12,7 @@ func init() {
 	defineFunction("Relu", 1, dense.Floats|dense.Signed, function{
 		floats: func(x float64) float64 { return max(x, 0) },
 		ints:   func(x int64) int64 { return max(x, 0) },
-		exprs:  func(x dim.Expr) dim.Expr { return dim.Max(x, dim.Of(0)) },
+		exprs:  positivePart,
 	})
 	defineFunction("Sigmoid", 1, dense.Floats, function{floats: sigmoid})
 	defineFunction("Softplus", 1, dense.Floats, function{floats: softplus})

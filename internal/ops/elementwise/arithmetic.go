@@ -65,8 +65,7 @@ func parseMod(a *ops.Attributes) graph.Reference {
 	op := &Binary{Fmod: a.Bool("fmod", false)}
 	op.operation = operation{ints: flooredRemainder, uints: remainder[uint64], exprs: dim.Expr.Mod, dividesByZero: zeroDivisor}
 	if op.Fmod {
-		op.floats, op.ints = math.Mod, remainder[int64]
-		op.exprs = func(a, b dim.Expr) dim.Expr { return a.Sub(truncatedQuotient(a, b).Mul(b)) }
+		op.floats, op.ints, op.exprs = math.Mod, remainder[int64], truncatedRemainder
 	}
 	return op
 }

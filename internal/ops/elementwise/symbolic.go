@@ -56,7 +56,7 @@ func isLess(a, b dim.Expr) dim.Expr {
 	case b.Less(a):
 		return dim.Of(0)
 	default:
-		return dim.Min(dim.Of(1), dim.Max(dim.Of(0), b.Sub(a)))
+		return dim.Min(dim.Of(1), positivePart(b.Sub(a)))
 	}
 }
 
@@ -73,14 +73,24 @@ func choose(condition, a, b dim.Expr) dim.Expr {
 	}
 }
 
-// truncatedQuotient is a / b rounded toward zero, built from dim's division,
-// which rounds down.
+func magnitude(x dim.Expr) dim.Expr    { return dim.Max(x, x.Times(-1)) }
+func positivePart(x dim.Expr) dim.Expr { return dim.Max(x, dim.Of(0)) }
+
+// odd extends f, which maps 0 to 0, to an x of either sign by f(-x) = -f(x).
+// Where the sign is known, one of the two terms vanishes.
+func odd(x dim.Expr, f func(dim.Expr) dim.Expr) dim.Expr {
+	return f(positivePart(x)).Sub(f(positivePart(x.Times(-1))))
+}
+
+// truncatedQuotient is a / b rounded toward zero, where dim's division rounds
+// down.
 func truncatedQuotient(a, b dim.Expr) dim.Expr {
-	zero := dim.Of(0)
 	if q := a.Div(b); q.Mul(b).Equal(a) {
 		return q
 	}
-	// Of a number's positive and negative parts one is zero, as is a quotient by zero.
-	over := func(b dim.Expr) dim.Expr { return dim.Max(a, zero).Div(b).Sub(dim.Max(a.Times(-1), zero).Div(b)) }
-	return over(dim.Max(b, zero)).Sub(over(dim.Max(b.Times(-1), zero)))
+	return odd(a, func(a dim.Expr) dim.Expr { return odd(b, a.Div) })
+}
+
+func truncatedRemainder(a, b dim.Expr) dim.Expr {
+	return odd(a, func(a dim.Expr) dim.Expr { return a.Mod(magnitude(b)) })
 }

@@ -52,7 +52,7 @@ func init() {
 		floats: math.Abs,
 		ints:   func(x int64) int64 { return max(x, -x) },
 		uints:  func(x uint64) uint64 { return x },
-		exprs:  func(x dim.Expr) dim.Expr { return dim.Max(x, x.Times(-1)) },
+		exprs:  magnitude,
 	})
 	defineFunction("Neg", 1, dense.Floats|dense.Signed, function{
 		floats: func(x float64) float64 { return -x },

@@ -45,11 +45,11 @@ func (c *contraction) lowers(shapes []dim.Shape) bool {
 		if len(t.distinct()) != len(t) {
 			return false
 		}
+		inner := summed.within(t).within(slices.Concat(c.inputs[:i]...))
 		for j, u := range c.inputs[:i] {
-			shared := summed.within(t).within(u)
-			for _, l := range shared {
+			for _, l := range inner.within(u) {
 				a, b := shapes[i][slices.Index(t, l)], shapes[j][slices.Index(u, l)]
-				if !a.Equal(b) && (len(summed) > 1 || l < 0 || a.Is(1) || b.Is(1)) {
+				if !a.Equal(b) && (len(inner) > 1 || l < 0 || a.Is(1) || b.Is(1)) {
 					return false
 				}
 			}

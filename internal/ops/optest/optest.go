@@ -31,6 +31,21 @@ type Op struct {
 // the rule is also checked on symbolic shapes against the real results.
 func (op Op) Try(t testing.TB, in ...tensor.Value) ([]tensor.Value, error) {
 	t.Helper()
+	g, given, err := op.build(in)
+	if err != nil {
+		return nil, err
+	}
+	out, err := interpret.Graph(t.Context(), g, given, Limit)
+	if err != nil {
+		require.NotContains(t, err.Error(), "internal error")
+		return nil, err
+	}
+	CheckInference(t, g, given, out)
+	return out, nil
+}
+
+// build returns a graph of the one node, and the inputs that are not omitted.
+func (op Op) build(in []tensor.Value) (*graph.Graph, []tensor.Value, error) {
 	n := &graph.Node{Domain: op.Domain, Type: op.Name, Opset: op.Opset}
 	if n.Opset == 0 {
 		n.Opset = ops.Newest[op.Domain]
@@ -49,16 +64,7 @@ func (op Op) Try(t testing.TB, in ...tensor.Value) ([]tensor.Value, error) {
 		n.Outputs = append(n.Outputs, &graph.Value{Producer: n})
 	}
 	g.Outputs = n.Outputs
-	if err := ops.Bind(n, op.Attrs); err != nil {
-		return nil, err
-	}
-	out, err := interpret.Graph(t.Context(), g, given, Limit)
-	if err != nil {
-		require.NotContains(t, err.Error(), "internal error")
-		return nil, err
-	}
-	CheckInference(t, g, given, out)
-	return out, nil
+	return g, given, ops.Bind(n, op.Attrs)
 }
 
 // Run evaluates the operator, which must succeed, and returns its first output.

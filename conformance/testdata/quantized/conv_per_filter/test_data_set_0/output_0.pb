@@ -1,0 +1,1 @@
+J`’˜”ªp–ªŒy~LJÄ‚’‚Gso”mj…u/wpo§Š‘f]qv(PtcN‹}`„}yt[ŠeŠ„—¥B];šPuzoªy«l ~}Î²§d›p¡‰ˆ¤7F‚{YzhÈT‚YŽgn
