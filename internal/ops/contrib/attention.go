@@ -1,0 +1,172 @@
+package contrib
+
+import (
+	"slices"
+
+	"github.com/onnxrun/onnxrun/internal/dim"
+	"github.com/onnxrun/onnxrun/internal/graph"
+	"github.com/onnxrun/onnxrun/internal/ops"
+	"github.com/onnxrun/onnxrun/tensor"
+)
+
+func init() {
+	define("Attention", "T T T? index? T? T? index? -> T T?", projectedAttention)
+	define("MultiHeadAttention", "T T? T? T? index? T? T? T? index? index? -> T T? T? T?", multiHeadAttention)
+}
+
+// masked is attention in which a mask adds a finite filter value, so that a row
+// with nothing to attend to is not NaN.
+type masked struct {
+	heads
+	causal bool
+	filter float64
+}
+
+func readMasked(a *ops.Attributes) masked {
+	return masked{readHeads(a), a.Bool("unidirectional", false), a.Float("mask_filter_value", -10000)}
+}
+
+// attend returns the merged heads and the logits. Of the keys, past came from a
+// cache; it is a vector. The mask and the bias may be nil.
+func (m masked) attend(b *ops.Builder, q, k, v, past, mask, bias *graph.Value) (y, logits *graph.Value) {
+	b.Check(wantRank("attention_bias", bias, 4))
+	if mask != nil {
+		bias = add(b, bias, penalty(b, allowedKeys(b, mask, k), q.DType, m.filter))
+	}
+	if m.causal {
+		// ONNX Runtime lets a lone query see every key.
+		lone := b.Op("Equal", nil, size(b, q, 2), b.Ints(1))
+		reach := add(b, unsqueeze(b, positions(b, q, 2), 1), b.Op("Where", nil, lone, size(b, k, 2), past))
+		bias = add(b, bias, penalty(b, b.Op("LessOrEqual", nil, positions(b, k, 2), reach), q.DType, m.filter))
+	}
+	logits = add(b, m.scores(b, q, k), bias)
+	return mergeHeads(b, b.Op("MatMul", nil, b.Op("Softmax", nil, logits), v)), logits
+}
+
+// allowedKeys turns a mask into booleans that broadcast to the logits. A mask is
+// flags of shape [batch, keys] or [batch, queries, keys], or a vector that starts
+// with each row's end. If it is twice as long as the batch, the starts follow.
+func allowedKeys(b *ops.Builder, mask, k *graph.Value) *graph.Value {
+	if b.Check(wantRank("the mask", mask, 1, 2, 3)) && mask.Rank() > 1 {
+		return unsqueeze(b, b.Op("Greater", nil, mask, b.Scalar(mask.DType, 0)), []int{1, 2}[:4-mask.Rank()]...)
+	}
+	length, rows := mask.Shape[0], k.Shape[0]
+	if length.Differs(rows) && length.Differs(rows.Times(2)) && length.Differs(rows.Times(3).Plus(2)) {
+		b.Errorf("the mask has shape %v, which does not suit a batch of %v", mask.Shape, rows)
+	}
+	mask = unsqueeze(b, b.Cast(mask, tensor.Int64), 1, 2, 3)
+	keys, batch := positions(b, k, 2), size(b, k, 0)
+	if length.Equal(rows) {
+		return b.Op("Less", nil, keys, mask)
+	}
+	twice := times(b, batch, 2)
+	starts := b.Op("Slice", nil, join(b, 0, mask, mask), batch, twice)
+	starts = b.Op("Where", nil, b.Op("Equal", nil, size(b, mask, 0), twice), starts, b.Ints(0))
+	return b.Op("And", nil, b.Op("Less", nil, keys, prefix(b, mask, 0, batch)), b.Op("GreaterOrEqual", nil, keys, starts))
+}
+
+// projectedAttention is self-attention that makes its own queries, keys and
+// values. Its cache is [2, batch, heads, length, size].
+func projectedAttention(a *ops.Attributes) ops.Spelled {
+	m, sizes, hasPresent := readMasked(a), a.Ints("qkv_hidden_sizes"), a.Outputs() > 1
+	a.Ignore("rotary_embedding_dim")
+	if a.Bool("do_rotary", false) || a.Bool("past_present_share_buffer", false) {
+		a.Errorf("do_rotary and past_present_share_buffer are not supported")
+	}
+	if len(sizes) != 0 && len(sizes) != 3 {
+		a.Errorf("qkv_hidden_sizes has %d values, want 3", len(sizes))
+	}
+	return func(b *ops.Builder, in []*graph.Value) []*graph.Value {
+		x, weights, bias, cache := in[0], in[1], ops.At(in, 2), ops.At(in, 4)
+		if !b.Check(wantRank("input", x, 3), wantRank("weights", weights, 2), wantRank("bias", bias, 1), wantRank("past", cache, 5)) ||
+			!widthsKnown(weights) {
+			return nil
+		}
+		sizes := sizes
+		if len(sizes) == 0 {
+			sizes = slices.Repeat([]int{width(weights) / 3}, 3)
+		}
+		parts := split(b, add(b, b.Op("MatMul", nil, x, weights), bias), 2, sizes...)
+		q, k, v, past := splitHeads(b, parts[0], m.count), splitHeads(b, parts[1], m.count), splitHeads(b, parts[2], m.count), b.Ints(0)
+		if cache != nil {
+			k, v, past = join(b, 2, pick(b, cache, 0, 0), k), join(b, 2, pick(b, cache, 0, 1), v), size(b, cache, 3)
+		}
+		y, _ := m.attend(b, q, k, v, past, ops.At(in, 3), ops.At(in, 5))
+		if !hasPresent {
+			return results(y)
+		}
+		return results(y, join(b, 0, unsqueeze(b, k, 0), unsqueeze(b, v, 0)))
+	}
+}
+
+func multiHeadAttention(a *ops.Attributes) ops.Spelled {
+	m := readMasked(a)
+	return func(b *ops.Builder, in []*graph.Value) []*graph.Value {
+		q, k, v := in[0], ops.At(in, 1), ops.At(in, 2)
+		pastK, pastV, filled, beams := ops.At(in, 6), ops.At(in, 7), ops.At(in, 8), ops.At(in, 9)
+		if (pastK == nil) != (pastV == nil) || pastK == nil && filled != nil || filled == nil && beams != nil {
+			b.Errorf("past_key and past_value go together, past_sequence_length needs them, and cache_indirection needs that")
+		}
+		if !b.Check(wantRank("query", q, 3, 5), wantRank("key", k, 3, 4, 5), wantRank("value", v, 3, 4), wantRank("past_key", pastK, 4),
+			wantRank("past_value", pastV, 4), wantRank("cache_indirection", beams, 3)) || !widthsKnown(q, k, v) {
+			return nil
+		}
+		q, k, v = m.separate(b, q, k, v, ops.At(in, 3))
+		past, presentK, presentV := b.Ints(0), k, v
+		switch {
+		case filled != nil: // the caches are buffers with room to spare
+			past = integers(b, filled, 1)
+			each, capacity := b.Op("Expand", nil, past, size(b, k, 0)), size(b, pastK, 2)
+			presentK, presentV = extend(b, pastK, k, each, nil, capacity), extend(b, pastV, v, each, nil, capacity)
+			k, v = join(b, 2, followBeams(b, pastK, beams, past), k), join(b, 2, followBeams(b, pastV, beams, past), v)
+		case pastK != nil:
+			past, k, v = size(b, pastK, 2), join(b, 2, pastK, k), join(b, 2, pastV, v)
+			presentK, presentV = k, v
+		}
+		y, logits := m.attend(b, q, k, v, past, ops.At(in, 4), ops.At(in, 5))
+		return results(y, presentK, presentV, logits)
+	}
+}
+
+// separate returns queries, keys and values as [batch, heads, length, size]. They
+// may come packed as [batch, length, heads, 3 or 2, size]. Keys and values that
+// are in heads already have had their bias.
+func (m masked) separate(b *ops.Builder, q, k, v, bias *graph.Value) (_, _, _ *graph.Value) {
+	unpack := func(x *graph.Value, i, of int) *graph.Value {
+		b.Check(wantShape("a packed input", x, x.Shape[0], x.Shape[1], dim.Of(m.count), dim.Of(of), x.Shape[4]))
+		return b.Reshape(pick(b, x, 3, i), 0, 0, m.count*width(x))
+	}
+	switch {
+	case q.Rank() == 5 && k == nil && v == nil:
+		q, k, v = unpack(q, 0, 3), unpack(q, 1, 3), unpack(q, 2, 3)
+	case q.Rank() == 3 && k != nil && k.Rank() == 5 && v == nil:
+		k, v = unpack(k, 0, 2), unpack(k, 1, 2)
+	case q.Rank() != 3 || k == nil || v == nil || k.Rank() != v.Rank():
+		b.Errorf("query, key and value are in no known layout")
+		return q, q, q
+	}
+	biases := make([]*graph.Value, 3)
+	if bias != nil && b.Check(wantRank("bias", bias, 1)) {
+		valueWidth := width(v)
+		if v.Rank() == 4 {
+			valueWidth *= m.count
+		}
+		biases = split(b, bias, 0, width(q), width(q), valueWidth)
+	}
+	if k.Rank() == 3 {
+		k, v = splitHeads(b, add(b, k, biases[1]), m.count), splitHeads(b, add(b, v, biases[2]), m.count)
+	}
+	return splitHeads(b, add(b, q, biases[0]), m.count), k, v
+}
+
+// followBeams returns the filled part of a cache. If there are beams, which is
+// [batch, width, capacity], each position comes from the beam that it names.
+func followBeams(b *ops.Builder, cache, beams, filled *graph.Value) *graph.Value {
+	cache = prefix(b, cache, 2, filled)
+	if beams == nil {
+		return cache
+	}
+	first := unsqueeze(b, b.Op("Mul", nil, positions(b, beams, 0), size(b, beams, 1)), 1, 2)
+	rows := b.Op("Flatten", ops.Attrs{"axis": 2}, add(b, b.Cast(prefix(b, beams, 2, filled), tensor.Int64), first))
+	return b.Op("GatherElements", nil, cache, b.Op("Expand", nil, unsqueeze(b, rows, 1, 3), b.Op("Shape", nil, cache)))
+}

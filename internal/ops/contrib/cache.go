@@ -1,0 +1,65 @@
+package contrib
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/onnxrun/onnxrun/internal/dense"
+	"github.com/onnxrun/onnxrun/internal/dim"
+	"github.com/onnxrun/onnxrun/internal/graph"
+	"github.com/onnxrun/onnxrun/internal/ops"
+	"github.com/onnxrun/onnxrun/tensor"
+)
+
+// ExtendCache writes new keys or values after those that each batch row has
+// cached. Standard operators could say this only with several copies of the cache.
+//
+// Its inputs are the cache, which is optional, and the update, both [batch, heads,
+// length, size]; how many positions each row keeps, [batch]; how many of the first
+// it then evicts, [batch], which is optional; and the result's capacity. Positions
+// beyond the update are zero.
+type ExtendCache struct{}
+
+func extend(b *ops.Builder, cache, update, kept, evicted, capacity *graph.Value) *graph.Value {
+	return b.Own("ExtendCache", new(ExtendCache), 1, cache, update, kept, evicted, capacity)[0]
+}
+
+func (*ExtendCache) Infer(in graph.Facts) ([]graph.Fact, error) {
+	cache, update := in[0], in[1]
+	capacity := dim.Unknown()
+	if exprs, ok := in[4].Exprs(); ok && len(exprs) == 1 {
+		capacity = exprs[0]
+	}
+	return []graph.Fact{graph.Tensor(update.DType, update.Shape.With(2, capacity))}, cmp.Or(
+		ops.WantShape("the cache", cache, update.Shape.With(2, dim.Unknown())...), ops.WantShape("the cached lengths", in[2], update.Shape[0]),
+		ops.WantShape("the evicted lengths", in[3], update.Shape[0]), ops.WantScalar("the capacity", in[4]),
+	)
+}
+
+func (*ExtendCache) Eval(c *graph.Call) error {
+	cache, update, y, evicted := c.Input(0), c.Input(1), c.Output(0), dense.Ints(c.Input(3))
+	heads, capacity, size, added, have := y.Shape()[1], y.Shape()[2], y.Shape()[3], update.Shape()[2], 0
+	if cache != nil {
+		have = cache.Shape()[2]
+	}
+	for row, kept := range dense.Ints(c.Input(2)) {
+		drop := 0
+		if evicted != nil {
+			drop = evicted[row]
+		}
+		if kept < 0 || kept > have || drop < 0 || drop > kept+added || evicted == nil && kept+added > capacity {
+			return fmt.Errorf("row %d cannot keep %d of %d cached positions, and add %d, in a cache of %d", row, kept, have, added, capacity)
+		}
+		for head := row * heads; head < (row+1)*heads; head++ {
+			// place copies n positions that would start at the given one, less what falls outside.
+			place := func(src *tensor.Tensor, length, at, n int) {
+				if from, to := max(at, 0), min(at+n, capacity); from < to {
+					dense.Copy(y, (head*capacity+from)*size, src, (head*length+from-at)*size, (to-from)*size)
+				}
+			}
+			place(cache, have, -drop, kept)
+			place(update, added, kept-drop, added)
+		}
+	}
+	return nil
+}
