@@ -54,11 +54,16 @@ func copyRows(dst, src unsafe.Pointer, unit int, rows, cols axis) {
 // copyUnits moves each unit as a T. Byte arrays need no alignment, and compile to single moves where that is legal.
 func copyUnits[T any](dst, src unsafe.Pointer, rows, cols axis) {
 	for r := range rows.n {
-		d, s := r*rows.dst, r*rows.src
-		for range cols.n {
-			*(*T)(unsafe.Add(dst, d)) = *(*T)(unsafe.Add(src, s))
-			d, s = d+cols.dst, s+cols.src
-		}
+		copyLine[T](unsafe.Add(dst, r*rows.dst), unsafe.Add(src, r*rows.src), cols)
+	}
+}
+
+// copyLine is apart so that its loop has the registers to itself.
+//
+//go:noinline
+func copyLine[T any](dst, src unsafe.Pointer, a axis) {
+	for d, s := 0, 0; a.n > 0; a.n, d, s = a.n-1, d+a.dst, s+a.src {
+		*(*T)(unsafe.Add(dst, d)) = *(*T)(unsafe.Add(src, s))
 	}
 }
 

@@ -34,11 +34,9 @@ func softmax(m *vm.Machine) {
 	eachVector := func(row vm.Scalar, body func(at vm.Mem, v int)) {
 		m.Scope(func() {
 			x, n := m.Copy(row), m.Copy(width)
-			for _, vectors := range []int{unroll, 1} {
+			for vectors := m.Vectors / 4; vectors > 0; vectors /= 2 {
 				m.While(n, vm.GE, vm.Imm(vectors*m.Lanes), func() {
-					for v := range vectors {
-						body(x.At(v*m.Bytes()), v)
-					}
+					m.Interleave(vectors, func(v int) { body(x.At(v*m.Bytes()), v) })
 					m.Inc(x, vm.Imm(vectors*m.Bytes()))
 					m.Dec(n, vm.Imm(vectors*m.Lanes))
 				})
@@ -76,6 +74,7 @@ func softmax(m *vm.Machine) {
 		m.Move(y, statistic.Splat())
 		m.Zero(z)
 		eachVector(row, func(at vm.Mem, _ int) {
+			x := m.Vec()
 			m.Sub(x, at, y)
 			m.Mul(x, x, vm.Float(math.Log2E))
 			vmath.Exp2Flushed(m, x)
@@ -93,6 +92,7 @@ func softmax(m *vm.Machine) {
 				m.Move(y, factor.Splat())
 				m.Select(z, y, vm.EQ, y, ^vm.Const(0), vm.Const(0))
 				eachVector(row, func(at vm.Mem, _ int) {
+					x := m.Vec()
 					m.Mul(x, y, at)
 					if zeroNaN {
 						m.And(x, x, z)

@@ -11,6 +11,7 @@ type cell struct {
 
 	input, recurrent, extra, h, c vm.Scalar
 	gateBytes                     [4]vm.Scalar // The offset of each gate but the first.
+	offset                        int          // Of the vector.
 }
 
 func stages(vm.ISA) []vm.Variant {
@@ -34,20 +35,25 @@ func eachVector(m *vm.Machine, body func(*cell)) {
 		c.gateBytes[gate] = m.Scalar()
 		m.Times(c.gateBytes[gate], n, vm.Imm(4*gate))
 	}
-	m.While(n, vm.GT, vm.Imm(0), func() {
-		body(c)
-		for _, p := range []vm.Scalar{c.input, c.recurrent, c.extra, c.h, c.c} {
-			m.Inc(p, vm.Imm(m.Bytes()))
-		}
-		m.Dec(n, vm.Imm(m.Lanes))
-	})
+	for _, vectors := range []int{m.Vectors / 8, 1} {
+		m.While(n, vm.GE, vm.Imm(vectors*m.Lanes), func() {
+			m.Interleave(vectors, func(v int) {
+				c.offset = v * m.Bytes()
+				body(c)
+			})
+			for _, p := range []vm.Scalar{c.input, c.recurrent, c.extra, c.h, c.c} {
+				m.Inc(p, vm.Imm(vectors*m.Bytes()))
+			}
+			m.Dec(n, vm.Imm(vectors*m.Lanes))
+		})
+	}
 }
 
 func (c *cell) at(base vm.Scalar, gate int) vm.Mem {
 	if gate == 0 {
-		return base.At(0)
+		return base.At(c.offset)
 	}
-	return base.Index(c.gateBytes[gate], 1)
+	return base.Index(c.gateBytes[gate], 1).Plus(c.offset)
 }
 
 // sum takes a register for a gate's two products.
@@ -70,12 +76,12 @@ func (c *cell) activate(x vm.Vec, f func(*vm.Machine, vm.Vec)) vm.Vec {
 func (c *cell) rnn() {
 	x := c.sum(0)
 	c.clip(x)
-	c.Store(c.h.At(0), x, vm.All)
+	c.Store(c.h.At(c.offset), x, vm.All)
 }
 
 func (c *cell) lstm() {
 	const input, output, forget, candidate = 0, 1, 2, 3
-	state := c.Hold(c.c.At(0))
+	state := c.Hold(c.c.At(c.offset))
 	peeping := func(gate int) vm.Vec {
 		x := c.sum(gate)
 		c.MulAdd(x, state, c.at(c.extra, gate), x)
@@ -84,11 +90,11 @@ func (c *cell) lstm() {
 	i, f, g := peeping(input), peeping(forget), c.activate(c.sum(candidate), vmath.Tanh)
 	c.Mul(state, state, f)
 	c.MulAdd(state, i, g, state)
-	c.Store(c.c.At(0), state, vm.All)
+	c.Store(c.c.At(c.offset), state, vm.All)
 	o := peeping(output)
 	vmath.Tanh(c.Machine, state)
 	c.Mul(o, o, state)
-	c.Store(c.h.At(0), o, vm.All)
+	c.Store(c.h.At(c.offset), o, vm.All)
 }
 
 // A GRU's gates.
@@ -96,15 +102,15 @@ const update, reset, hidden = 0, 1, 2
 
 func (c *cell) linearGRU() {
 	r, x := c.activate(c.sum(reset), vmath.Sigmoid), c.Vec()
-	c.Add(x, c.at(c.recurrent, hidden), c.extra.At(0))
+	c.Add(x, c.at(c.recurrent, hidden), c.extra.At(c.offset))
 	c.MulAdd(x, x, r, c.at(c.input, hidden))
 	c.blend(x)
 }
 
 func (c *cell) resetGRU() {
 	r := c.activate(c.sum(reset), vmath.Sigmoid)
-	c.Mul(r, r, c.h.At(0))
-	c.Store(c.c.At(0), r, vm.All)
+	c.Mul(r, r, c.h.At(c.offset))
+	c.Store(c.c.At(c.offset), r, vm.All)
 }
 
 func (c *cell) updateGRU() { c.blend(c.sum(hidden)) }
@@ -114,6 +120,6 @@ func (c *cell) blend(x vm.Vec) {
 	c.activate(x, vmath.Tanh)
 	z := c.activate(c.sum(update), vmath.Sigmoid)
 	c.NegMulAdd(x, z, x, x)
-	c.MulAdd(x, z, c.h.At(0), x)
-	c.Store(c.h.At(0), x, vm.All)
+	c.MulAdd(x, z, c.h.At(c.offset), x)
+	c.Store(c.h.At(c.offset), x, vm.All)
 }

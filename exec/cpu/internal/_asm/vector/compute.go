@@ -5,32 +5,39 @@ import (
 	"github.com/onnxrun/onnxrun/exec/cpu/internal/asm/vmath"
 )
 
+// The registers that an operation needs for one vector.
+const (
+	few     = 3
+	several = 7
+	many    = 10
+)
+
 // An operation leaves its result in the register of its first operand.
 type operation struct {
-	name   string
-	arity  int
-	unroll int
-	emit   func(m *vm.Machine, x []vm.Vec, alpha, beta vm.Source)
+	name      string
+	arity     int
+	registers int
+	emit      func(m *vm.Machine, x []vm.Vec, alpha, beta vm.Source)
 }
 
 func unary(name string, f func(m *vm.Machine, d vm.Vec, a vm.Source)) operation {
-	return operation{name, 1, unroll, func(m *vm.Machine, x []vm.Vec, _, _ vm.Source) { f(m, x[0], x[0]) }}
+	return operation{name, 1, few, func(m *vm.Machine, x []vm.Vec, _, _ vm.Source) { f(m, x[0], x[0]) }}
 }
 
 func function(name string, f func(m *vm.Machine, x vm.Vec)) operation {
-	return operation{name, 1, 1, func(m *vm.Machine, x []vm.Vec, _, _ vm.Source) { f(m, x[0]) }}
+	return operation{name, 1, several, func(m *vm.Machine, x []vm.Vec, _, _ vm.Source) { f(m, x[0]) }}
 }
 
 func binary(name string, f func(m *vm.Machine, d vm.Vec, a, b vm.Source)) operation {
-	return operation{name, 2, unroll, func(m *vm.Machine, x []vm.Vec, _, _ vm.Source) { f(m, x[0], x[0], x[1]) }}
+	return operation{name, 2, few, func(m *vm.Machine, x []vm.Vec, _, _ vm.Source) { f(m, x[0], x[0], x[1]) }}
 }
 
-func inPlace(name string, unroll int, f func(m *vm.Machine, x, y vm.Vec)) operation {
-	return operation{name, 2, unroll, func(m *vm.Machine, x []vm.Vec, _, _ vm.Source) { f(m, x[0], x[1]) }}
+func inPlace(name string, registers int, f func(m *vm.Machine, x, y vm.Vec)) operation {
+	return operation{name, 2, registers, func(m *vm.Machine, x []vm.Vec, _, _ vm.Source) { f(m, x[0], x[1]) }}
 }
 
 func comparison(name string, c vm.Cond) operation {
-	return inPlace(name, unroll, func(m *vm.Machine, x, y vm.Vec) { m.Select(x, x, c, y, vm.Float(1), vm.Const(0)) })
+	return inPlace(name, several, func(m *vm.Machine, x, y vm.Vec) { m.Select(x, x, c, y, vm.Float(1), vm.Const(0)) })
 }
 
 func operations(vm.ISA) []vm.Variant {
@@ -40,19 +47,19 @@ func operations(vm.ISA) []vm.Variant {
 		unary("Floor", (*M).Floor), unary("Ceil", (*M).Ceil), unary("Round", (*M).Round),
 		function("Log", vmath.Log), function("Sin", vmath.Sin), function("Cos", vmath.Cos), function("Softplus", vmath.Softplus),
 		binary("Add", (*M).Add), binary("Sub", (*M).Sub), binary("Mul", (*M).Mul), binary("Div", (*M).Div),
-		inPlace("Min", unroll, vmath.Min), inPlace("Max", unroll, vmath.Max), inPlace("Pow", 1, vmath.Pow),
-		inPlace("PRelu", unroll, func(m *M, x, slope vm.Vec) { vmath.LeakyRelu(m, x, slope) }),
-		inPlace("Elu", 1, func(m *M, x, alpha vm.Vec) { vmath.Elu(m, x, alpha) }),
+		inPlace("Min", few, vmath.Min), inPlace("Max", few, vmath.Max), inPlace("Pow", many, vmath.Pow),
+		inPlace("PRelu", several, func(m *M, x, slope vm.Vec) { vmath.LeakyRelu(m, x, slope) }),
+		inPlace("Elu", several, func(m *M, x, alpha vm.Vec) { vmath.Elu(m, x, alpha) }),
 		comparison("Less", vm.LT), comparison("LessOrEqual", vm.LE), comparison("Equal", vm.EQ),
-		{"MulAdd", 3, unroll, func(m *M, x []vm.Vec, _, _ vm.Source) { m.MulAdd(x[0], x[0], x[1], x[2]) }},
-		{"Where", 3, unroll, func(m *M, x []vm.Vec, _, _ vm.Source) { m.Select(x[0], x[0], vm.NE, vm.Const(0), x[1], x[2]) }},
+		{"MulAdd", 3, few, func(m *M, x []vm.Vec, _, _ vm.Source) { m.MulAdd(x[0], x[0], x[1], x[2]) }},
+		{"Where", 3, several, func(m *M, x []vm.Vec, _, _ vm.Source) { m.Select(x[0], x[0], vm.NE, vm.Const(0), x[1], x[2]) }},
 	}
 	var variants []vm.Variant
 	for _, op := range ops {
 		variants = append(variants, vm.Variant{Name: op.name, Key: "int(" + op.name + ")", Body: op.compute})
 	}
 	for _, f := range vmath.Activations {
-		op := operation{f.Name, 1, 2, func(m *M, x []vm.Vec, alpha, beta vm.Source) { f.Emit(m, x[0], alpha, beta) }}
+		op := operation{f.Name, 1, several, func(m *M, x []vm.Vec, alpha, beta vm.Source) { f.Emit(m, x[0], alpha, beta) }}
 		variants = append(variants, vm.Variant{Name: f.Name, Key: "int(op" + f.Name + ")", Body: op.compute})
 	}
 	return variants
@@ -66,23 +73,21 @@ func (op operation) compute(m *vm.Machine) {
 		bases, masks = append(bases, m.Arg(name)), append(masks, m.Arg(name+"Mask"))
 	}
 	dst, offset := m.Arg("dst"), m.Copy(vm.Imm(0))
-	m.Sweep(m.Copy(m.Len("dst")), op.unroll, func(vectors int, tail vm.Mask) {
+	m.Sweep(m.Copy(m.Len("dst")), min(unroll, m.FreeVecs()/op.registers), func(vectors int, tail vm.Mask) {
 		at := make([]vm.Scalar, op.arity)
 		for i := range at {
 			at[i] = m.Scalar()
 			m.BitAnd(at[i], offset, masks[i])
 			m.Inc(at[i], bases[i])
 		}
-		for v := range vectors {
-			m.Scope(func() {
-				x := m.Vecs(op.arity)
-				for i := range x {
-					m.Load(x[i], at[i].At(v*m.Bytes()), tail)
-				}
-				op.emit(m, x, alpha, beta)
-				m.Store(dst.At(v*m.Bytes()), x[0], tail)
-			})
-		}
+		m.Interleave(vectors, func(v int) {
+			x := m.Vecs(op.arity)
+			for i := range x {
+				m.Load(x[i], at[i].At(v*m.Bytes()), tail)
+			}
+			op.emit(m, x, alpha, beta)
+			m.Store(dst.At(v*m.Bytes()), x[0], tail)
+		})
 	}, dst, offset)
 }
 

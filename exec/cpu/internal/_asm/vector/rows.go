@@ -22,13 +22,11 @@ func eachVector(m *vm.Machine, row, cols vm.Scalar, body func(x vm.Vec, in func(
 	m.Scope(func() {
 		offset := m.Copy(vm.Imm(0))
 		m.Sweep(m.Copy(cols), unroll, func(vectors int, tail vm.Mask) {
-			for v := range vectors {
-				m.Scope(func() {
-					x, in := m.Vec(), func(row vm.Scalar) vm.Mem { return row.Index(offset, 1).Plus(v * m.Bytes()) }
-					m.Load(x, in(row), tail)
-					body(x, in, tail)
-				})
-			}
+			m.Interleave(vectors, func(v int) {
+				x, in := m.Vec(), func(row vm.Scalar) vm.Mem { return row.Index(offset, 1).Plus(v * m.Bytes()) }
+				m.Load(x, in(row), tail)
+				body(x, in, tail)
+			})
 		}, offset)
 	})
 }
