@@ -151,21 +151,18 @@ func Copy(level isa.Level, dst []float32, stride int, src Matrix, scale float32)
 		copyRows(level, &p)
 		return
 	}
-	var rows, cols int // the corner that is moved in square blocks
+	rows := 0 // those that are moved in square blocks
 	if src.RowStride == 1 && src.Rows >= lanes {
-		rows, cols = src.Rows&-lanes, src.Cols&-lanes
-		p.srcStride, p.rows, p.cols = src.ColStride, lanes, rows
-		for j := 0; j < cols; j += lanes {
-			p.dst, p.src = dst[j:], src.Data[j*src.ColStride:]
+		rows = src.Rows & -lanes
+		p.srcStride, p.cols = src.ColStride, rows
+		for j := 0; j < src.Cols; j += lanes {
+			p.dst, p.src, p.rows = dst[j:], src.Data[j*src.ColStride:], min(lanes, src.Cols-j)
 			transposeBlocks(level, &p)
 		}
 	}
-	for i := range src.Rows {
-		if i == rows {
-			cols = 0
-		}
+	for i := rows; i < src.Rows; i++ {
 		row := dst[i*stride:][:padded]
-		for j := cols; j < src.Cols; j++ {
+		for j := range src.Cols {
 			row[j] = scale * src.Data[i*src.RowStride+j*src.ColStride]
 		}
 		clear(row[src.Cols:])
@@ -191,6 +188,9 @@ func copyRowsGeneric(p *moveArgs) {
 }
 
 func transposeBlocksGeneric(p *moveArgs) {
+	for j := 0; j < p.cols && p.rows < p.lanes; j++ {
+		clear(p.dst[j*p.dstStride:][:p.lanes])
+	}
 	for i := range p.rows {
 		for j, x := range p.src[i*p.srcStride:][:p.cols] {
 			p.dst[j*p.dstStride+i] = p.scale * x

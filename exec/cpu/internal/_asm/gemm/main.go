@@ -29,17 +29,25 @@ func copyRows(m *vm.Machine) {
 	})
 }
 
-// transposeBlocks scales and transposes Lanes rows, whose length is a multiple of Lanes.
+// transposeBlocks scales and transposes up to Lanes rows, whose length is a multiple of Lanes.
+// Missing rows count as zeros.
 func transposeBlocks(m *vm.Machine) {
 	src, dst, cols := m.Arg("src"), m.Arg("dst"), m.Arg("cols")
 	srcStride, dstStride := m.Arg("srcStride"), m.Arg("dstStride")
 	scale, block := m.Hold(m.Field("scale").Splat()), m.Vecs(m.Lanes)
 	m.While(cols, vm.GT, vm.Imm(0), func() {
-		from := m.Copy(src)
-		for _, v := range block {
+		from, rows, loaded := m.Copy(src), m.Arg("rows"), m.Label("loaded")
+		m.If(rows, vm.LT, vm.Imm(m.Lanes), func() {
+			for _, v := range block {
+				m.Zero(v)
+			}
+		})
+		for i, v := range block {
+			m.Branch(rows, vm.LE, vm.Imm(i), loaded)
 			m.Mul(v, scale, from.At(0))
 			m.Address(from, from.Index(srcStride, 4))
 		}
+		m.Mark(loaded)
 		m.Transpose(block)
 		for _, v := range block {
 			m.Store(dst.At(0), v, vm.All)
