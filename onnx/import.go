@@ -119,8 +119,6 @@ func (im *importer) mainGraph(p *modelproto.Graph, asInputs []string) error {
 		declared[info.Name] = info.Type
 		if v := s.values[info.Name]; v.Constant != nil {
 			im.model.Defaults[info.Name] = v
-		} else {
-			v.Fact = info.Type
 		}
 	}
 	for _, name := range asInputs {

@@ -2,7 +2,9 @@ package onnx
 
 import (
 	"fmt"
+	"slices"
 
+	"github.com/onnxrun/onnxrun/internal/dim"
 	"github.com/onnxrun/onnxrun/internal/graph"
 	"github.com/onnxrun/onnxrun/internal/modelproto"
 )
@@ -99,13 +101,30 @@ func (s *scope) declareInputs(p *modelproto.Graph) error {
 		if v := s.values[info.Name]; v != nil && v.Constant != nil {
 			continue
 		}
-		v := &graph.Value{Name: s.prefix + info.Name}
+		v := &graph.Value{Name: s.prefix + info.Name, Fact: inputFact(info.Type)}
 		if err := s.define(info.Name, v); err != nil {
 			return err
 		}
 		s.region.graph.Inputs = append(s.region.graph.Inputs, v)
 	}
 	return nil
+}
+
+// inputFact returns what an input's declaration promises. A size that it names
+// inside a sequence may differ from one element to the next.
+func inputFact(declared graph.Fact) graph.Fact {
+	if declared.Elem == nil {
+		return declared
+	}
+	elem := inputFact(*declared.Elem)
+	elem.Shape = slices.Clone(elem.Shape)
+	for axis, size := range elem.Shape {
+		if !size.Known() && declared.Kind == graph.KindSequence {
+			elem.Shape[axis] = dim.Unknown()
+		}
+	}
+	declared.Elem = &elem
+	return declared
 }
 
 func (s *scope) declareInitializer(name string, message any) error {

@@ -161,6 +161,10 @@ func (e Expr) absorbs(f Expr) bool {
 	if a := e.lone(); a != nil && e.constant == 0 && a.op == "broadcast" {
 		return a.a.Equal(f) || a.b.Equal(f) || a.a.absorbs(f) || a.b.absorbs(f)
 	}
+	// max(0, e), the length of a range up to e, which as a size is not negative.
+	if a := f.lone(); a != nil && a.op == "max" && f.Equal(Max(e, Of(0))) {
+		return true
+	}
 	// min(e, limit), as when a table of positions is sliced to a sequence's length.
 	if a := f.lone(); a != nil && f.constant == 0 && a.op == "min" {
 		return a.a.Equal(e) && Of(0).Less(a.b) || a.b.Equal(e) && Of(0).Less(a.a)

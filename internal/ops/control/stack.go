@@ -126,8 +126,9 @@ func (s *stacks) imagine(body *graph.Graph, in []tensor.Value) error {
 		}
 		st.buffer, st.shape = dense.New(dtype, 0), make([]int, row.Rank())
 		for axis, size := range row.Shape {
-			if input, along, ok := findSize(body.Inputs[:len(in)], size); ok {
-				size = graph.FactOf(in[input]).Shape[along]
+			input, along, found := findSize(body.Inputs[:len(in)], size)
+			if given := graph.FactOf(in[input]); found && along < given.Rank() {
+				size = given.Shape[along]
 			} else if !size.Known() && hint.Rank() == row.Rank() {
 				size = hint.Shape[axis]
 			}

@@ -169,17 +169,24 @@ func newSpan(size, start, end dim.Expr, step int) span {
 func position(index, size dim.Expr) dim.Expr {
 	n, known := index.Int()
 	switch {
-	case known && isEndless(n) && n > 0, index.Equal(size):
+	case known && isEndless(n) && n > 0:
 		return size
 	case known && isEndless(n):
 		return dim.Of(-1)
-	case index.NonNegative():
+	case implies(size, index), implies(size.Plus(-1), index): // on an empty axis, any position will do
 		return index
 	case index.Less(dim.Of(0)):
 		return index.Add(size)
 	}
 	isNegative := dim.Min(dim.Max(index.Times(-1), dim.Of(0)), dim.Of(1))
 	return index.Add(size.Mul(isNegative))
+}
+
+// implies reports whether e is at least zero whenever given is. That a size is
+// never negative often does not show in its expression, such as 2*n-1.
+func implies(given, e dim.Expr) bool {
+	const scale = 1024 // any positive number is sound, and a large one proves more
+	return e.NonNegative() || e.Equal(given) || given.Less(e.Plus(1).Times(scale))
 }
 
 // isEndless reports whether an index is an exporter's way to say "as far as it
@@ -191,11 +198,10 @@ func isEndless(n int) bool {
 // overlap returns the length of the part of [from, to) that lies in [0, size).
 func overlap(from, to, size dim.Expr) dim.Expr {
 	to = dim.Min(to, size)
-	// A size is never negative, whether or not its expression shows that.
-	isLength := func(e dim.Expr) bool { return e.NonNegative() || e.Equal(size) }
+	isLength := func(e dim.Expr) bool { return implies(size, e) }
 	length := to.Sub(from)
 	switch {
-	case from.NonNegative():
+	case isLength(from):
 	case isLength(to) && isLength(length):
 		return dim.Min(to, length)
 	default:
