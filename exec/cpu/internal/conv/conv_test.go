@@ -94,6 +94,30 @@ func TestLayersMatchFloat64(t *testing.T) {
 	})
 }
 
+func TestTransposedLayersMatchFloat64(t *testing.T) {
+	layers := []layer{
+		{"doubling", Params{In: 19, Out: 35, Kernel: ints{2, 2}, Stride: ints{2, 2}}, Shape{Size: ints{3, 7}}},
+		{"output padding", Params{In: 9, Out: 5, Kernel: k3, Stride: ints{2, 2}}, Shape{Size: ints{3, 4}, Pads: ints{1, 1, 0, 0}}},
+		{"depthwise", Params{In: 18, Out: 18, Groups: 18, Kernel: ints{4, 6}, Stride: ints{2, 2}}, Shape{Size: ints{3, 4}, Pads: same}},
+		{"narrow groups", Params{In: 12, Out: 12, Groups: 3, Kernel: ints{2}, Stride: ints{3}}, Shape{Size: ints{5}, Stride: 13}},
+	}
+	if !testing.Short() {
+		layers = append(layers,
+			layer{"wide", Params{In: 70, Out: 150, Kernel: ints{4, 4}, Stride: ints{2, 2}}, Shape{Batch: 2, Size: ints{5, 6}, Pads: same}},
+			layer{"long", Params{In: 20, Out: 10, Kernel: ints{16}, Stride: ints{8}}, Shape{Size: ints{1100}, Pads: ints{4, 4}}},
+		)
+	}
+	eachLevel(t, func(t *testing.T, level isa.Level) {
+		for seed, l := range layers {
+			t.Run(l.name, func(t *testing.T) {
+				p := newProblem(t, l.Params, l.shape)
+				p.transposed = true
+				p.check(t, p.pack(t, level), seed)
+			})
+		}
+	})
+}
+
 func TestWinogradMatchesFloat64(t *testing.T) {
 	layers := []layer{
 		{"ragged", Params{In: 19, Out: 21}, Shape{Size: ints{7, 9}, Pads: same, Stride: 20}},

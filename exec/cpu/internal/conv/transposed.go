@@ -1,6 +1,8 @@
 package conv
 
 import (
+	"slices"
+
 	"github.com/onnxrun/onnxrun/exec/cpu/internal/isa"
 	"github.com/onnxrun/onnxrun/exec/cpu/internal/workers"
 )
@@ -42,7 +44,7 @@ func PackTransposed(level isa.Level, p Params, weights []float32, alloc Allocato
 			ph.axes[i], sub.kernel[i], sub.stride[i], sub.dilation[i] = a, len(a.taps), 1, a.dilation
 			index /= s.stride[i]
 		}
-		buf = ph.appendWeights(buf[:0], &s, weights)
+		buf = ph.weights(buf, &s, weights)
 		ph.packed = packExact(sub, buf, alloc)
 		t.all = append(t.all, ph)
 	}
@@ -65,8 +67,8 @@ func newPhaseAxis(remainder, kernel, stride, dilation int) phaseAxis {
 	return a
 }
 
-// appendWeights appends the phase's weights, in the layout of an ordinary convolution.
-func (ph *phase) appendWeights(dst []float32, s *spec, weights []float32) []float32 {
+// weights returns the phase's weights in the layout of an ordinary convolution, in buf if they fit.
+func (ph *phase) weights(buf []float32, s *spec, all []float32) []float32 {
 	var taps []int
 	for _, z := range ph.axes[0].taps {
 		for _, y := range ph.axes[1].taps {
@@ -76,15 +78,20 @@ func (ph *phase) appendWeights(dst []float32, s *spec, weights []float32) []floa
 		}
 	}
 	in, out, size := s.groupIn(), s.groupOut(), s.taps()
-	for o := range s.out {
-		first := (o/out*in*out + o%out) * size
-		for i := range in {
-			for _, tap := range taps {
-				dst = append(dst, weights[first+i*out*size+tap])
+	buf = slices.Grow(buf[:0], s.out*in*len(taps))[:s.out*in*len(taps)]
+	// This is a transpose: take a few input channels at a time, to use each cache line in full.
+	const block = 8
+	for first := 0; first < in; first += block {
+		for o := range s.out {
+			src, dst := all[((o/out*in+first)*out+o%out)*size:], buf[(o*in+first)*len(taps):]
+			for i := range min(block, in-first) {
+				for t, tap := range taps {
+					dst[i*len(taps)+t] = src[i*out*size+tap]
+				}
 			}
 		}
 	}
-	return dst
+	return buf
 }
 
 func (t *phases) name() string { return "transposed " + t.all[0].packed.name() }

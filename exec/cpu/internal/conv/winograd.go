@@ -33,7 +33,8 @@ func (s *spec) winogradSize(hint []int) int {
 	if s.kernel != [3]int{1, 3, 3} || s.stride != ones || s.dilation != ones || s.groups > 1 {
 		return 0
 	}
-	image := [3]int{1, 28, 28}
+	side := max(4, 6144/max(s.in, s.out)) // networks add channels as their images shrink
+	image := [3]int{1, side, side}
 	if len(hint) == s.rank && hint[s.rank-1] > 0 && hint[s.rank-2] > 0 {
 		image = widen(hint, 1)
 	}

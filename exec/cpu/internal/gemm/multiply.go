@@ -101,8 +101,9 @@ func (w *walk) cut(a Left) (rows int) {
 	if rows > 48 {
 		rows = evenly(rows, b.BlockRows(), 12)
 	}
-	if rows*b.k > l2/2 && a.Gather == nil { // gathered rows overlap, and take less room
-		w.span = max(1, l2/2/(rows*b.depth)) * b.depth
+	// Gathered rows overlap, and take less room.
+	if room := l2 * 3 / 8; rows*b.k > room && a.Gather == nil {
+		w.span = max(1, room/(rows*b.depth)) * b.depth
 	}
 	return rows
 }
