@@ -120,7 +120,7 @@ def write_elementwise() -> None:
     c.write("QLinearConcat", [*c.parameters(np.uint8), *parts], fed=2, axis=-1)
     for opset in (11, 13):
         c = Case(f"softmax_opset_{opset}")
-        result = [np.array(1 / 256, np.float32), np.array(0, np.uint8)]
+        result: list[Array] = [np.array(1 / 256, np.float32), np.array(0, np.uint8)]
         c.write("QLinearSoftmax", [*c.tensor(np.uint8, 2, 3, 4), *result], axis=1, opset=opset)
 
 
