@@ -115,7 +115,7 @@ type box struct{ top, left, bottom, right, area float32 }
 
 func newBox(v [4]float32, centerPoint bool) box {
 	if centerPoint {
-		return box{v[1] - v[3]/2, v[0] - v[2]/2, v[1] + v[3]/2, v[0] + v[2]/2, v[2] * v[3]}
+		return box{v[1] - v[3]/2, v[0] - v[2]/2, v[1] + v[3]/2, v[0] + v[2]/2, max(v[2], 0) * max(v[3], 0)}
 	}
 	b := box{top: min(v[0], v[2]), left: min(v[1], v[3]), bottom: max(v[0], v[2]), right: max(v[1], v[3])}
 	b.area = (b.bottom - b.top) * (b.right - b.left)

@@ -94,11 +94,12 @@ func position[T float32 | float64](transform Transform, a Axis, output int) T {
 }
 
 func (op *Resize) round(at, scale float64) float64 {
+	const half = 0.5 + 1e-6 // a tie stays one, although the scale was rounded
 	switch {
 	case op.Rounding == PreferFloor:
-		return math.Ceil(at - 0.5)
+		return math.Ceil(at - half)
 	case op.Rounding == PreferCeil:
-		return math.Floor(at + 0.5)
+		return math.Floor(at + half)
 	case op.Rounding == Ceil || op.Legacy && scale < 1:
 		return math.Ceil(at)
 	default:

@@ -1,0 +1,1 @@
+J@F*HjU^B++@Zr .iCJ+i+B+<E_f\R	 s2\@*mBc?\8UvEDG>fJM

@@ -1,0 +1,3 @@
+J OS+t
+TpiH
+=g?n;FPrDC4[B&hL[S
