@@ -48,6 +48,9 @@ func Regressions(t *testing.T, open Opener) {
 	t.Run("quantized", func(t *testing.T) {
 		run(t, find(t, testenv.Root(t, "conformance", "testdata", "quantized")), open, tolerance, nil)
 	})
+	t.Run("layers", func(t *testing.T) {
+		run(t, find(t, testenv.Root(t, "conformance", "testdata", "layers")), open, tolerance, nil)
+	})
 }
 
 func find(t *testing.T, dir string) []casetest.Case {

@@ -58,7 +58,7 @@ func headShapes(in graph.Facts, qHeads, kvHeads int) (q, k, v dim.Shape, err err
 		return nil, nil, nil, err
 	}
 	if q[0].Differs(k[0]) || q[3].Differs(k[3]) || k[:3].Differs(v[:3]) {
-		return nil, nil, nil, fmt.Errorf("Q%v, K%v and V%v do not agree", in[0].Shape, in[1].Shape, in[2].Shape)
+		return nil, nil, nil, fmt.Errorf("inputs Q%v, K%v and V%v do not agree", in[0].Shape, in[1].Shape, in[2].Shape)
 	}
 	if q[1].Known() && k[1].Known() && !q[1].Mod(k[1]).Is(0) {
 		return nil, nil, nil, fmt.Errorf("%v query heads are not a multiple of %v key heads", q[1], k[1])

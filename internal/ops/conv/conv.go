@@ -63,7 +63,7 @@ func (op *Conv) Shape(x, w, bias *graph.Fact) (dim.Shape, error) {
 		return nil, err
 	}
 	if channels := w.Shape[1].Times(op.Group); x.Shape[1].Differs(channels) {
-		return nil, fmt.Errorf("X%v has %v channels, but W%v with group %d takes %v", x.Shape, x.Shape[1], w.Shape, op.Group, channels)
+		return nil, fmt.Errorf("input X%v has %v channels, but W%v with group %d takes %v", x.Shape, x.Shape[1], w.Shape, op.Group, channels)
 	}
 	output, err := op.OutputSizes(input, kernel)
 	if err = cmp.Or(err, wantMultiple("filters", w.Shape[0], op.Group), ops.WantShape("B", bias, w.Shape[0])); err != nil {

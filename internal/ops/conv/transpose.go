@@ -79,7 +79,7 @@ func (op *ConvTranspose) Infer(in graph.Facts) ([]graph.Fact, error) {
 		return nil, err
 	}
 	if x.Shape[1].Differs(w.Shape[0]) {
-		return nil, fmt.Errorf("X%v has %v channels, but W%v takes %v", x.Shape, x.Shape[1], w.Shape, w.Shape[0])
+		return nil, fmt.Errorf("input X%v has %v channels, but W%v takes %v", x.Shape, x.Shape[1], w.Shape, w.Shape[0])
 	}
 	shape := dim.Shape{x.Shape[0], w.Shape[1].Times(op.Group)}
 	if len(op.OutputShape) != x.Rank() {

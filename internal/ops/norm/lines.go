@@ -46,7 +46,7 @@ func inferAlong(axis int, x *graph.Fact) ([]graph.Fact, error) {
 
 func wantChannels(x *graph.Fact) error {
 	if x.Rank() < 2 {
-		return fmt.Errorf("X has shape %v, want batch and channel axes", x.Shape)
+		return fmt.Errorf("input X has shape %v, want batch and channel axes", x.Shape)
 	}
 	return nil
 }

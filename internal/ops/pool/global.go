@@ -30,7 +30,7 @@ type global struct{}
 func (global) Infer(in graph.Facts) ([]graph.Fact, error) {
 	x := in[0]
 	if x.Rank() < 2 {
-		return nil, fmt.Errorf("X has shape %v, want batch and channel axes", x.Shape)
+		return nil, fmt.Errorf("input X has shape %v, want batch and channel axes", x.Shape)
 	}
 	return ops.Result(x.DType, slices.Concat(x.Shape[:2], slices.Repeat(dim.ShapeOf(1), x.Rank()-2)))
 }

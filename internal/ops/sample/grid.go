@@ -193,7 +193,7 @@ func unnormalize[T float32 | float64](coordinate T, size int, alignCorners bool)
 	if alignCorners {
 		return (coordinate + 1) / 2 * T(size-1)
 	}
-	return (T((coordinate+1)*T(size)) - 1) / 2
+	return (product(coordinate+1, T(size)) - 1) / 2
 }
 
 // addPadded adds the tap of element i, which may be in the padding.

@@ -136,7 +136,7 @@ func maxBins[T float32 | float64](out, plane []T, width int, row *bin, columns [
 // fillBins divides a region along an axis. It computes in T, whose rounding
 // decides how many samples there are.
 func fillBins[T float32 | float64](op *RoiAlign, bins []bin, from, to T, size int) {
-	start, end := T(from*T(op.SpatialScale)), T(to*T(op.SpatialScale))
+	start, end := product(from, T(op.SpatialScale)), product(to, T(op.SpatialScale))
 	extent := max(end-start, 1)
 	if op.HalfPixel {
 		start, end = start-0.5, end-0.5
@@ -147,7 +147,7 @@ func fillBins[T float32 | float64](op *RoiAlign, bins []bin, from, to T, size in
 		samples = math.Ceil(float64(side))
 	}
 	for i := range bins {
-		b, origin := &bins[i], start+T(T(i)*side)
+		b, origin := &bins[i], start+product(T(i), side)
 		first, count := 0.0, samples
 		if op.SamplingRatio <= 0 {
 			// These samples are over half a pixel apart, so few of a huge region's

@@ -78,7 +78,7 @@ func position[T float32 | float64](transform Transform, a Axis, output int) T {
 	case a.Output == 1 && transform == CropAndResize:
 		return (T(a.Start) + T(a.End)) / 2 * last
 	case transform == CropAndResize:
-		return T(T(a.Start)*last) + o*(T(a.End)-T(a.Start))*last/T(a.Output-1)
+		return product(T(a.Start), last) + o*(T(a.End)-T(a.Start))*last/T(a.Output-1)
 	case transform == AlignCorners:
 		return o * last / (T(a.Length) - 1)
 	case transform == Asymmetric:
@@ -86,7 +86,7 @@ func position[T float32 | float64](transform Transform, a Axis, output int) T {
 	case transform == TFHalfPixel:
 		return (o + 0.5) / scale
 	case transform == HalfPixelSymmetric:
-		offset := T(T(a.Input) / 2 * (1 - T(a.Output)/(scale*T(a.Input))))
+		offset := product(T(a.Input)/2, 1-T(a.Output)/(scale*T(a.Input)))
 		return offset + (o+0.5)/scale - 0.5
 	default:
 		return (o+0.5)/scale - 0.5
@@ -128,4 +128,9 @@ func (m Mode) weight(distance, a float64) float64 {
 	default:
 		return 0
 	}
+}
+
+// product returns a × b rounded to T, so that ties break alike on every processor.
+func product[T float32 | float64](a, b T) T {
+	return T(a * b) //nolint:unconvert // it forbids fusing with a later addition
 }
