@@ -139,6 +139,8 @@ type Runner struct {
 	Inputs, Outputs []graph.Fact
 	// Run computes the outputs of a data set, whose inputs it is also given.
 	Run func(set DataSet, in []tensor.Value) ([]tensor.Value, error)
+	// Repeats is how many more times than once each data set is run and checked.
+	Repeats int
 }
 
 // Check runs each of the case's data sets, and returns the first failure.
@@ -164,10 +166,22 @@ func (d DataSet) check(r Runner, tolerance Tolerance) error {
 	if err != nil {
 		return err
 	}
-	got, err := r.Run(d, in)
-	if err != nil {
-		return err
+	for run := range 1 + r.Repeats {
+		got, err := r.Run(d, in)
+		if err == nil {
+			err = tolerance.CompareOutputs(want, got)
+		}
+		if err != nil && run > 0 {
+			return fmt.Errorf("run %d: %w", run+1, err)
+		} else if err != nil {
+			return err
+		}
 	}
+	return nil
+}
+
+// CompareOutputs is Compare for a list, in which a nil is not checked.
+func (t Tolerance) CompareOutputs(want, got []tensor.Value) error {
 	if len(got) != len(want) {
 		return fmt.Errorf("got %d outputs, want %d", len(got), len(want))
 	}
@@ -175,7 +189,7 @@ func (d DataSet) check(r Runner, tolerance Tolerance) error {
 		if want[i] == nil {
 			continue
 		}
-		if err := tolerance.Compare(want[i], got[i]); err != nil {
+		if err := t.Compare(want[i], got[i]); err != nil {
 			return fmt.Errorf("output %d: %w", i, err)
 		}
 	}

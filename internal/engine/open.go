@@ -30,6 +30,8 @@ type Options struct {
 	// Outputs replaces the file's outputs by any named values of the main graph.
 	Outputs []string
 	States  []State
+	// Overrides names initializers that become inputs, after the model's own.
+	Overrides []string
 }
 
 // Open compiles the model in src, which may be closed afterwards.
@@ -49,14 +51,17 @@ func Open(src *source.Source, options Options) (*Model, error) {
 
 func (m *Model) compile(src *source.Source, options Options) (err error) {
 	defer fault.Recover(&err)
-	if err := onnx.Import(&m.info, src, options.Limits); err != nil {
+	if err := onnx.Import(&m.info, src, options.Limits, options.Overrides...); err != nil {
 		return err
 	}
 	for _, warning := range m.info.Warnings {
 		options.Logger.Warn(warning)
 	}
 	g := m.info.Graph
-	m.info.Graph, m.info.Defaults = nil, nil
+	m.info.Graph = nil
+	for name := range m.info.Defaults {
+		m.info.Defaults[name] = nil // only the names outlive Open
+	}
 	if err := m.openDevices(options); err != nil {
 		return err
 	}

@@ -2,8 +2,6 @@ package modelproto
 
 import (
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/onnxrun/onnxrun/internal/dense"
 	"github.com/onnxrun/onnxrun/internal/dim"
@@ -140,21 +138,8 @@ func encodeShape(shape dim.Shape) (m message) {
 		if size, ok := e.Int(); ok {
 			m = m.bytes(shapeDim, message{}.int(dimValue, size))
 		} else {
-			m = m.bytes(shapeDim, message{}.text(dimParam, DimName(e)))
+			m = m.bytes(shapeDim, message{}.text(dimParam, e.Name()))
 		}
 	}
 	return m
-}
-
-// DimName returns the name that a file gives a symbolic dimension, which is "?"
-// for an unknown one.
-func DimName(e dim.Expr) string {
-	text := e.String()
-	if strings.HasPrefix(text, "?") {
-		return "?"
-	}
-	if name, err := strconv.Unquote(text); err == nil && text[0] == '"' {
-		return name
-	}
-	return text
 }

@@ -1,0 +1,101 @@
+// Onnxrun runs, inspects, plans, times and tests ONNX models.
+//
+//	onnxrun MODEL [INPUT...]          run, and print a summary of each output
+//	onnxrun inspect MODEL             inputs, outputs, operators, and all that is unsupported
+//	onnxrun plan MODEL [INPUT...]     each step's kernel, back end and place in the arena
+//	onnxrun bench MODEL [INPUT...]    latency
+//	onnxrun test DIR...               folders in ONNX's backend-test layout
+//
+// It exits with 0 on success, 1 for a bad model, bad input or failed run, and 2
+// for wrong usage. Run onnxrun --help for the flags.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/onnxrun/onnxrun/internal/fault"
+)
+
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal kills at once
+	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
+}
+
+// run executes a command line, and returns the exit code.
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	a := &app{console: console{stdout: stdout, stderr: stderr}}
+	root := a.runCommand()
+	root.AddCommand(a.inspectCommand(), a.planCommand(), a.benchCommand(), a.testCommand())
+	root.Version = version()
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetArgs(append([]string{}, args...)) // cobra takes nil to mean os.Args
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+
+	command, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintf(stderr, "onnxrun: %s\n", printable(err.Error()))
+	if _, misused := errors.AsType[usageError](err); a.started && !misused {
+		return exitFailure
+	}
+	fmt.Fprintf(stderr, "usage: %s\nRun '%s --help' for more.\n", command.UseLine(), command.CommandPath())
+	return exitUsage
+}
+
+// app is one execution of the command.
+type app struct {
+	console
+	settings
+	started bool // the command line has been parsed, so errors are no longer about usage
+}
+
+// usageError is wrong usage that shows only after parsing.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// action adapts a subcommand's work to cobra.
+func (a *app) action(work func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) (err error) {
+		a.started = true
+		defer fault.Recover(&err)
+		if err := a.settings.check(); err != nil {
+			return err
+		}
+		return work(command.Context(), args)
+	}
+}
+
+// needs is the rule for arguments of which the first is required.
+func needs(first string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return fmt.Errorf("no %s given", first)
+		}
+		return nil
+	}
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(unknown)"
+}

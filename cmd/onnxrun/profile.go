@@ -1,0 +1,94 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/onnxrun/onnxrun/internal/engine"
+)
+
+// shownSteps is how many of the slowest steps the page lists. JSON has them all.
+const shownSteps = 20
+
+// profile is where the time of an average run goes.
+type profile struct {
+	Total   float64       `json:"total_ms"`
+	Kernels []*kernelTime `json:"kernels"` // slowest first
+	Steps   []stepTime    `json:"steps"`
+}
+
+type kernelTime struct {
+	Operator string  `json:"operator"`
+	Kernel   string  `json:"kernel"`
+	Steps    int     `json:"steps"`
+	Flops    int     `json:"flops"`
+	Time     float64 `json:"ms"`
+}
+
+type stepTime struct {
+	stepInfo
+	Time float64 `json:"ms"`
+}
+
+// measureSteps has a session of its own, as reading the clock at every step
+// would distort the latency.
+func measureSteps(ctx context.Context, j *job, runs int) (*profile, error) {
+	session, err := j.model.NewSession(engine.SessionOptions{Profile: true})
+	if err != nil {
+		return nil, err
+	}
+	defer session.Close()
+	if err := timeRuns(ctx, session, j.inputs, make([]time.Duration, warmUpRuns)); err != nil {
+		return nil, err
+	}
+	warm, err := session.Report(ctx, j.inputs)
+	if err != nil {
+		return nil, err
+	}
+	if err := timeRuns(ctx, session, j.inputs, make([]time.Duration, runs)); err != nil {
+		return nil, err
+	}
+	report, err := session.Report(ctx, j.inputs)
+	if err != nil {
+		return nil, err
+	}
+
+	pr := &profile{Kernels: []*kernelTime{}, Steps: []stepTime{}}
+	kernels := map[[2]string]*kernelTime{}
+	for i, s := range describeSteps(report) {
+		ms := milliseconds(report.Steps[i].Elapsed-warm.Steps[i].Elapsed) / float64(runs)
+		pr.Total, pr.Steps = pr.Total+ms, append(pr.Steps, stepTime{s, ms})
+		k := kernels[[2]string{s.Operator, s.Kernel}]
+		if k == nil {
+			k = &kernelTime{Operator: s.Operator, Kernel: s.Kernel}
+			kernels[[2]string{s.Operator, s.Kernel}], pr.Kernels = k, append(pr.Kernels, k)
+		}
+		k.Steps, k.Flops, k.Time = k.Steps+1, k.Flops+s.Flops, k.Time+ms
+	}
+	slices.SortStableFunc(pr.Kernels, func(a, b *kernelTime) int { return cmp.Compare(b.Time, a.Time) })
+	return pr, nil
+}
+
+func (pr *profile) print(p page) {
+	row := func(ms float64, flops int, rest ...any) {
+		rate := "-"
+		if flops > 0 && ms > 0 {
+			rate = fmt.Sprintf("%.1f", float64(flops)/ms/1e6)
+		}
+		p.row(append([]any{formatMilliseconds(ms), fmt.Sprintf("%.1f%%", 100*ms/cmp.Or(pr.Total, 1)), rate}, rest...)...)
+	}
+	slowest := slices.SortedStableFunc(slices.Values(pr.Steps), func(a, b stepTime) int { return cmp.Compare(b.Time, a.Time) })
+	p.row("time", "share", "GFLOP/s", "step", "operator", "kernel", "output", "node")
+	for _, s := range slowest[:min(len(slowest), shownSteps)] {
+		types, _ := s.outputCells()
+		row(s.Time, s.Flops, s.Step, s.Operator, s.Kernel, types, s.Name)
+	}
+	p.row()
+	p.row("time", "share", "GFLOP/s", "steps", "operator", "kernel")
+	for _, k := range pr.Kernels {
+		row(k.Time, k.Flops, k.Steps, k.Operator, k.Kernel)
+	}
+}
