@@ -56,6 +56,7 @@ func TestLayersMatchFloat64(t *testing.T) {
 		{"stem", Params{In: 3, Out: 24, Kernel: ints{7, 7}, Stride: ints{2, 2}}, Shape{Size: ints{13, 12}, Pads: ints{3, 3, 3, 3}}},
 		{"patches", Params{In: 3, Out: 20, Kernel: ints{16, 16}, Stride: ints{16, 16}}, Shape{Size: ints{32, 33}}},
 		{"dilated past the image", Params{In: 4, Out: 5, Kernel: k3, Dilation: ints{9, 9}}, Shape{Size: ints{6, 7}, Pads: ints{9, 9, 9, 9}}},
+		{"dilated past a box", Params{In: 2, Out: 3, Kernel: ints{2, 3}, Dilation: ints{11, 13}}, Shape{Size: ints{14, 20}, Pads: ints{0, 6, 1, 5}}},
 		{"multiplier", Params{In: 7, Out: 21, Groups: 7, Kernel: k3}, Shape{Size: ints{5, 6}, Pads: same, Stride: 9}},
 		{"wide depthwise", Params{In: 9, Out: 9, Groups: 9, Kernel: ints{31}}, Shape{Size: ints{40}, Pads: ints{15, 15}}},
 		{"depthwise in the padding", Params{In: 5, Out: 5, Groups: 5, Kernel: k3}, Shape{Size: ints{2, 2}, Pads: ints{4, 20, 4, 20}}},
@@ -79,8 +80,10 @@ func TestLayersMatchFloat64(t *testing.T) {
 	if !testing.Short() {
 		layers = append(layers,
 			layer{"deep", Params{In: 130, Out: 140, Kernel: k3, Stride: ints{2, 2}}, Shape{Size: ints{9, 9}, Pads: same}},
+			layer{"larger than the cache", Params{In: 300, Out: 70, Kernel: k3, Stride: ints{3, 3}}, Shape{Size: ints{21, 21}, Pads: same}},
 			layer{"many boxes", Params{In: 6, Out: 18, Groups: 2, Kernel: ints{2, 3, 3}}, Shape{Batch: 2, Size: ints{2, 41, 37}, Pads: ints{1, 1, 1, 0, 1, 1}}},
 			layer{"long", Params{In: 5, Out: 33, Kernel: ints{5}, Dilation: ints{3}}, Shape{Size: ints{2500}, Pads: ints{12, 0}}},
+			layer{"long and dilated", Params{In: 3, Out: 4, Kernel: ints{3}, Dilation: ints{1024}}, Shape{Size: ints{2500}, Pads: ints{2048, 0}}},
 			layer{"long depthwise", Params{In: 70, Out: 70, Groups: 70, Kernel: ints{4}}, Shape{Batch: 2, Size: ints{700}, Pads: ints{3, 0}}},
 		)
 	}

@@ -111,13 +111,11 @@ type directPlan struct {
 	parts        int // tasks for each box
 	gather       *gemm.Gather
 
-	// If there is padding, a box's input is first copied to the stage: a plane for each tap in depth,
-	// of so many rows and columns.
-	staged               bool
-	stageRows, stageCols int
-	stagePixel           int  // elements between its pixels
-	rowPerTap            bool // the stage has a row for each tap of each output row, and none between
-	rowStep              int  // elements between the inputs of one output row and the next
+	// If there is padding, a box's input is first copied to the stage, as a small image.
+	staged     bool
+	extents    [3]extent
+	stagePixel int // elements between the stage's pixels
+	rowStep    int // elements between the inputs of one output row and the next
 }
 
 func (p *directPlan) boxes() int { return p.batch * p.d.out * p.down * p.across }
@@ -145,23 +143,22 @@ func (p *directPlan) layOut(threads int) {
 	if p.taps() == 0 {
 		return
 	}
-	pixel, row := p.pixel, p.w.in*p.pixel
-	planeTap, rowTap := p.d.dilation*p.h.in*row, p.h.dilation*row
-	p.rowStep = p.h.stride * row
+	pixel, sizes := p.pixel, [3]int{p.d.in, p.h.in, p.w.in}
+	taps := [3]int{p.d.dilation, p.h.dilation, p.w.dilation}
 	if p.staged = p.d.padded() || p.h.padded() || p.w.padded(); p.staged {
-		p.stageRows, p.stageCols = p.h.span(p.rows), p.w.span(p.cols)
-		p.stagePixel = p.in
+		pixel = p.in
 		if p.groups > 1 && p.in%(2*line) == 0 {
-			p.stagePixel += line // or one group's slices of the pixels would crowd into few cache sets
+			pixel += line // or one group's slices of the pixels would crowd into few cache sets
 		}
-		pixel, row = p.stagePixel, p.stageCols*p.stagePixel
-		p.rowStep, rowTap = p.h.stride*row, p.h.dilation*row
-		if p.rowPerTap = p.rows*p.h.kernel < p.stageRows; p.rowPerTap {
-			p.stageRows, p.rowStep, rowTap = p.rows*p.h.kernel, p.h.kernel*row, row
+		for i, n := range []int{1, p.rows, p.cols} {
+			e := newExtent(p.axes()[i], n)
+			p.extents[i], sizes[i], taps[i] = e, e.pieces*e.length, e.tap
 		}
-		planeTap = p.stageRows * row
-		p.stage = newStage(p.d.kernel*planeTap, min(threads, p.boxes()*p.parts))
+		p.stagePixel = pixel
+		p.stage = newStage(sizes[0]*sizes[1]*sizes[2]*pixel, min(threads, p.boxes()*p.parts))
 	}
+	row := sizes[2] * pixel
+	p.rowStep = p.h.stride * row
 
 	starts, runs := make([]int, 0, p.rows*p.cols), make([]int, 0, p.taps())
 	for y := range p.rows {
@@ -172,7 +169,7 @@ func (p *directPlan) layOut(threads int) {
 	for z := range p.d.kernel {
 		for y := range p.h.kernel {
 			for x := range p.w.kernel {
-				runs = append(runs, z*planeTap+y*rowTap+x*p.w.dilation*pixel)
+				runs = append(runs, (z*taps[0]*sizes[1]+y*taps[1])*row+x*taps[2]*pixel)
 			}
 		}
 	}
@@ -233,40 +230,5 @@ func (p *directPlan) multiply(b box, in []float32, group, from, to int) {
 			out := p.output(&p.y, b.image, b.z, b.y+y, b.x, channel)
 			weights.MultiplyColumns(&out, gemm.Left{Data: in[y*p.rowStep:], Rows: b.cols, Gather: p.gather}, j, min(j+weights.Width(), to))
 		}
-	}
-}
-
-// fill copies a box's input to the stage, with zeros for the padding.
-func (p *directPlan) fill(stage []float32, b box) {
-	left, pixel := p.w.source(b.x, 0), p.stagePixel
-	lo := min(max(-left, 0), p.stageCols)
-	hi := max(min(p.w.in-left, p.stageCols), lo)
-	for tap := range p.d.kernel {
-		z := p.d.source(b.z, tap)
-		for r := range p.stageRows {
-			y := p.h.source(b.y, 0) + r
-			if p.rowPerTap {
-				y = p.h.source(b.y+r/p.h.kernel, r%p.h.kernel)
-			}
-			row := stage[(tap*p.stageRows+r)*p.stageCols*pixel:][:p.stageCols*pixel]
-			if !p.d.contains(z) || !p.h.contains(y) || lo == hi {
-				clear(row)
-				continue
-			}
-			clear(row[:lo*pixel])
-			p.copyPixels(row[lo*pixel:hi*pixel], p.x[p.inRow(b.image, z, y)+(left+lo)*p.pixel:])
-			clear(row[hi*pixel:])
-		}
-	}
-}
-
-// copyPixels fills part of a row of the stage from the input.
-func (p *directPlan) copyPixels(dst, src []float32) {
-	if p.pixel == p.in && p.stagePixel == p.in {
-		copy(dst, src)
-		return
-	}
-	for i := range len(dst) / p.stagePixel {
-		copy(dst[i*p.stagePixel:][:p.in], src[i*p.pixel:])
 	}
 }

@@ -101,8 +101,11 @@ func (w *walk) cut(a Left) (rows int) {
 	if rows > 48 {
 		rows = evenly(rows, b.BlockRows(), 12)
 	}
-	// Gathered rows overlap, and take less room.
-	if room := l2 * 3 / 8; rows*b.k > room && a.Gather == nil {
+	size := rows * b.k
+	if g := a.Gather; g != nil && size > 0 { // its rows may overlap
+		size = min(size, g.starts[rows-1]+g.reach)
+	}
+	if room := l2 * 3 / 8; size > room {
 		w.span = max(1, room/(rows*b.depth)) * b.depth
 	}
 	return rows
@@ -166,7 +169,8 @@ func (b *Packed) pass(p *tileArgs, row, end, stride, prefetch int) {
 	// Spread the prefetch evenly over the tiles, in steps no longer than the kernel asks for at once.
 	// It must not run off the end: prefetching an unmapped page walks the page tables every time.
 	steps, reach := len(p.b)/unroll, roundUp(2*stride, cacheLine)
-	if prefetch -= reach / 4; prefetch > 0 {
+	// One tile on a matrix that may be in L2 already needs all the bandwidth for itself.
+	if prefetch -= reach / 4; prefetch > 0 && (tiles > 1 || len(b.data)+b.following > l2) {
 		p.aheadStep = min(int(uint32(4*prefetch*stride)/uint32(tiles*steps)), reach)
 	} else {
 		p.ahead, p.aheadStep = 0, 0
