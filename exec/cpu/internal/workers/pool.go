@@ -54,7 +54,11 @@ func (p *pool) grow(n int) {
 
 // admit grants a caller up to want threads, and always its own.
 func (p *pool) admit(want int) int {
-	excess := min(int(p.active.Add(int32(want))-p.limit.Load()), want-1)
+	active, limit := int(p.active.Add(int32(want))), int(p.limit.Load())
+	if want > limit {
+		limit = p.refreshLimit() // GOMAXPROCS has fallen since the team was made, and may have risen again.
+	}
+	excess := min(active-limit, want-1)
 	if excess <= 0 {
 		return want
 	}

@@ -62,6 +62,19 @@ func TestSizeStaysWithinGOMAXPROCS(t *testing.T) {
 	}
 }
 
+func TestTeamFollowsGOMAXPROCSBackUp(t *testing.T) {
+	setProcs(t, 3)
+	team := NewTeam(3)
+	for _, procs := range []int{1, 3} {
+		runtime.GOMAXPROCS(procs)
+		if procs == 1 {
+			shared.refreshLimit() // As a helper does when it parks.
+		}
+		checkRun(t, team, 9)
+		assert.Equal(t, procs, team.width)
+	}
+}
+
 func TestManyCallersShareThePool(t *testing.T) {
 	setProcs(t, 4)
 	NewTeam(0)
@@ -127,6 +140,25 @@ func TestTasks(t *testing.T) {
 		{0, 1, 10, 0}, {19, 1, 10, 1}, {20, 1, 10, 2}, {39, 1, 10, 2}, {3, 100, 10, 3}, {5, 0, 10, 1},
 	} {
 		assert.Equal(t, c.want, Tasks(c.n, c.cost, c.grain), "%+v", c)
+	}
+}
+
+// BenchmarkManyCallers compares throughput with and without helpers when callers outnumber the processors.
+func BenchmarkManyCallers(b *testing.B) {
+	job := jobFunc(func(_, _ int) {
+		for range 1000 {
+			pause()
+		}
+	})
+	for name, threads := range map[string]int{"alone": 1, "teams": 0} {
+		b.Run(name, func(b *testing.B) {
+			b.SetParallelism(16)
+			b.RunParallel(func(pb *testing.PB) {
+				for team := NewTeam(threads); pb.Next(); {
+					team.Run(8, job)
+				}
+			})
+		})
 	}
 }
 
