@@ -45,12 +45,11 @@ func Regressions(t *testing.T, open Opener) {
 	t.Run("cases", func(t *testing.T) {
 		run(t, find(t, testenv.Root(t, "testdata", "cases")), open, tolerance, nil)
 	})
-	t.Run("quantized", func(t *testing.T) {
-		run(t, find(t, testenv.Root(t, "conformance", "testdata", "quantized")), open, tolerance, nil)
-	})
-	t.Run("layers", func(t *testing.T) {
-		run(t, find(t, testenv.Root(t, "conformance", "testdata", "layers")), open, tolerance, nil)
-	})
+	for _, family := range []string{"contrib", "layers", "ml", "quantized"} {
+		t.Run(family, func(t *testing.T) {
+			run(t, find(t, testenv.Root(t, "conformance", "testdata", family)), open, tolerance, nil)
+		})
+	}
 }
 
 func find(t *testing.T, dir string) []casetest.Case {

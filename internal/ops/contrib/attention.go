@@ -1,6 +1,7 @@
 package contrib
 
 import (
+	"math"
 	"slices"
 
 	"github.com/onnxrun/onnxrun/internal/dim"
@@ -37,7 +38,7 @@ func (m masked) attend(b *ops.Builder, q, k, v, past, mask, bias *graph.Value) (
 		// ONNX Runtime lets a lone query see every key.
 		lone := b.Op("Equal", nil, size(b, q, 2), b.Ints(1))
 		reach := add(b, unsqueeze(b, positions(b, q, 2), 1), b.Op("Where", nil, lone, size(b, k, 2), past))
-		bias = add(b, bias, penalty(b, b.Op("LessOrEqual", nil, positions(b, k, 2), reach), q.DType, m.filter))
+		bias = add(b, bias, penalty(b, b.Op("LessOrEqual", nil, positions(b, k, 2), reach), q.DType, -math.MaxFloat32))
 	}
 	logits = add(b, m.scores(b, q, k), bias)
 	return mergeHeads(b, b.Op("MatMul", nil, b.Op("Softmax", nil, logits), v)), logits

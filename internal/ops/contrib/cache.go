@@ -50,7 +50,7 @@ func (*ExtendCache) Eval(c *graph.Call) error {
 		if kept < 0 || kept > have || drop < 0 || drop > kept+added || evicted == nil && kept+added > capacity {
 			return fmt.Errorf("row %d cannot keep %d of %d cached positions, and add %d, in a cache of %d", row, kept, have, added, capacity)
 		}
-		for head := row * heads; head < (row+1)*heads; head++ {
+		for head := row * heads; head < (row+1)*heads && y.Len() > 0; head++ {
 			// place copies n positions that would start at the given one, less what falls outside.
 			place := func(src *tensor.Tensor, length, at, n int) {
 				if from, to := max(at, 0), min(at+n, capacity); from < to {

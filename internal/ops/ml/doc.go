@@ -4,6 +4,7 @@
 //
 // The spec is silent on much, above all on classifiers that give one score for
 // two classes. There this package follows ONNX Runtime, against which the
-// converters are tested. It parts from it in two ways: post_transform is never
-// ignored, and PROBIT is exact.
+// converters are tested. It parts from it where that contradicts the spec or
+// itself: post_transform and base_values are never ignored, PROBIT is exact, and
+// a forest's label is that of its best score.
 package ml

@@ -1,0 +1,1 @@
+2THE CAT, the cat and the dogs2rain on the roof again2mat

@@ -1,0 +1,1 @@
+2pets2weather2pets
