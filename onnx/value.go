@@ -16,9 +16,14 @@ var messageNames = map[graph.Kind]string{
 	graph.KindSequence: "SequenceProto", graph.KindMap: "MapProto", graph.KindOptional: "OptionalProto",
 }
 
-// DecodeValue reads a .pb file. Nothing in one says which message it holds, so
+// ReadValue reads a .pb file. Nothing in one says which message it holds, so
 // the declared type does: a TensorProto unless it is a container's.
-func DecodeValue(src *source.Source, declared graph.Fact) (tensor.Value, error) {
+func ReadValue(path string, declared graph.Fact) (tensor.Value, error) {
+	src, err := source.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer src.Close()
 	v, err := modelproto.DecodeValue(src.SectionReader, declared.Kind, graph.Limits{})
 	if err == nil {
 		return v, nil
@@ -28,7 +33,7 @@ func DecodeValue(src *source.Source, declared graph.Fact) (tensor.Value, error) 
 	} else if what := recognise(src); what != "" {
 		err = errors.New("the file is " + what)
 	}
-	return nil, fault.Default(fault.ErrInput, fmt.Errorf("not a valid %s: %w", messageNames[declared.Kind], err))
+	return nil, fault.Default(fault.ErrInput, fmt.Errorf("%s: not a valid %s: %w", path, messageNames[declared.Kind], err))
 }
 
 // EncodeValue returns the .pb file of a value. The declared type supplies what

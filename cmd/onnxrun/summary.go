@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/onnxrun/onnxrun/internal/casetest"
 	"github.com/onnxrun/onnxrun/internal/dense"
 	"github.com/onnxrun/onnxrun/tensor"
 )
@@ -104,7 +103,7 @@ func jsonElements(t *tensor.Tensor) []any {
 	for i := range elements {
 		if t.DType() == tensor.String {
 			elements[i] = dense.Strings(t)[i]
-		} else if text := casetest.Element(t, i); json.Valid([]byte(text)) {
+		} else if text := dense.Sprint(t, i); json.Valid([]byte(text)) {
 			elements[i] = json.RawMessage(text)
 		} else {
 			elements[i] = text
@@ -179,7 +178,7 @@ func listed(n int, item func(i int) string) string {
 // brief returns an element, rounded if it is a float.
 func brief(t *tensor.Tensor, i int) string {
 	if !dense.IsFloat(t.DType()) {
-		return casetest.Element(t, i)
+		return dense.Sprint(t, i)
 	}
 	one := dense.New(t.DType())
 	dense.Copy(one, 0, t, i, 1)

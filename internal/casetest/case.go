@@ -17,7 +17,6 @@ import (
 	"strings"
 
 	"github.com/onnxrun/onnxrun/internal/graph"
-	"github.com/onnxrun/onnxrun/internal/source"
 	"github.com/onnxrun/onnxrun/onnx"
 	"github.com/onnxrun/onnxrun/tensor"
 )
@@ -112,25 +111,11 @@ func (d DataSet) read(role string, declared []graph.Fact) ([]tensor.Value, error
 	values := make([]tensor.Value, len(declared))
 	for i, f := range declared {
 		var err error
-		if values[i], err = ReadValue(d.File(role, i), f); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if values[i], err = onnx.ReadValue(d.File(role, i), f); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
 	}
 	return values, nil
-}
-
-// ReadValue reads a .pb file, given the value's declared type.
-func ReadValue(path string, declared graph.Fact) (tensor.Value, error) {
-	src, err := source.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer src.Close()
-	v, err := onnx.DecodeValue(src, declared)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return v, nil
 }
 
 // Runner is a model that is ready to run.

@@ -59,11 +59,11 @@ func (t Tolerance) compareMaps(want, got *tensor.Map) error {
 	}
 	positions := map[string]int{}
 	for i := range got.Keys().Len() {
-		positions[Element(got.Keys(), i)] = i
+		positions[dense.Sprint(got.Keys(), i)] = i
 	}
 	ordered := dense.New(got.Values().DType(), got.Values().Len())
 	for i := range ordered.Len() {
-		key := Element(want.Keys(), i)
+		key := dense.Sprint(want.Keys(), i)
 		j, ok := positions[key]
 		if !ok {
 			return fmt.Errorf("the map lacks the key %s", key)
@@ -107,7 +107,7 @@ func (t Tolerance) compareElements(want, got *tensor.Tensor) error {
 		return nil
 	}
 	return fmt.Errorf("%d of %d elements of %v differ: element %d is %s, want %s",
-		count, want.Len(), want, first, Element(got, first), Element(want, first))
+		count, want.Len(), want, first, dense.Sprint(got, first), dense.Sprint(want, first))
 }
 
 func same(x, y float64) bool { return x == y || math.IsNaN(x) && math.IsNaN(y) }
@@ -141,28 +141,4 @@ func components(t *tensor.Tensor) []float64 {
 		return dense.Float64s(dense.Vector(dense.Slice[float32](t)...))
 	}
 	return dense.Slice[float64](t)
-}
-
-// Element returns one element of a tensor as text. A string is quoted.
-func Element(t *tensor.Tensor, i int) string {
-	one := dense.New(t.DType())
-	dense.Copy(one, 0, t, i, 1)
-	switch dtype := t.DType(); {
-	case dtype == tensor.String:
-		return fmt.Sprintf("%q", dense.Strings(one)[0])
-	case dtype == tensor.Bool:
-		return fmt.Sprint(dense.Bytes(one)[0] != 0)
-	case dtype == tensor.Complex64:
-		return fmt.Sprint(dense.Slice[complex64](one)[0])
-	case dtype == tensor.Complex128:
-		return fmt.Sprint(dense.Slice[complex128](one)[0])
-	case dtype == tensor.Float64:
-		return fmt.Sprint(dense.Float64s(one)[0])
-	case dense.IsFloat(dtype):
-		return fmt.Sprint(float32(dense.Float64s(one)[0]))
-	case dtype == tensor.Uint64:
-		return fmt.Sprint(dense.Slice[uint64](one)[0])
-	default:
-		return fmt.Sprint(dense.Read[int64](one)[0])
-	}
 }

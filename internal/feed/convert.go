@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/onnxrun/onnxrun/internal/casetest"
 	"github.com/onnxrun/onnxrun/internal/dense"
 	"github.com/onnxrun/onnxrun/internal/engine"
 	"github.com/onnxrun/onnxrun/internal/graph"
@@ -37,7 +36,7 @@ func adapt(v tensor.Value, input engine.Port, note Notes) (tensor.Value, error) 
 	}
 	converted := dense.Convert(t, want.DType)
 	if i := firstChanged(t, converted); i >= 0 {
-		return nil, fmt.Errorf("wrong type: got %v, want %v, which cannot hold element %d (%s)", t, want.DType, i, casetest.Element(t, i))
+		return nil, fmt.Errorf("wrong type: got %v, want %v, which cannot hold element %d (%s)", t, want.DType, i, dense.Sprint(t, i))
 	}
 	note("input %q: converted from %v to %v", input.Name, t.DType(), want.DType)
 	return converted, nil

@@ -11,11 +11,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/onnxrun/onnxrun/internal/casetest"
 	"github.com/onnxrun/onnxrun/internal/engine"
 	"github.com/onnxrun/onnxrun/internal/fault"
 	"github.com/onnxrun/onnxrun/internal/graph"
 	"github.com/onnxrun/onnxrun/internal/source"
+	"github.com/onnxrun/onnxrun/onnx"
 	"github.com/onnxrun/onnxrun/tensor"
 	"github.com/onnxrun/onnxrun/tensor/npy"
 )
@@ -77,7 +77,7 @@ func readFile(src *source.Source, f file, expansion int) (Files, error) {
 		}
 		return f.members(arrays)
 	case ".pb":
-		f.decode = func(declared graph.Fact) (tensor.Value, error) { return casetest.ReadValue(f.path, declared) }
+		f.decode = func(declared graph.Fact) (tensor.Value, error) { return onnx.ReadValue(f.path, declared) }
 		return Files{f}, nil
 	default:
 		return nil, errors.New("an input must be a .npy, .npz or .pb file")

@@ -1,26 +1,27 @@
 package suite
 
-const (
-	randomDraw   = "the expected values are an accident of the generator that made them"
-	lossyDecoder = "decoders of a lossy format legitimately differ in rounding and chroma upsampling"
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/onnxrun/onnxrun/internal/testenv"
 )
 
-// knownFailures gives the reason for each of ONNX's cases that fails however it
-// is run.
-var knownFailures = map[string]string{
-	"test_bernoulli":                 randomDraw,
-	"test_bernoulli_expanded":        randomDraw,
-	"test_bernoulli_double":          randomDraw,
-	"test_bernoulli_double_expanded": randomDraw,
-	"test_bernoulli_seed":            randomDraw,
-	"test_bernoulli_seed_expanded":   randomDraw,
-
-	"test_image_decoder_decode_jpeg_rgb":       lossyDecoder,
-	"test_image_decoder_decode_jpeg_bgr":       lossyDecoder,
-	"test_image_decoder_decode_jpeg_grayscale": lossyDecoder,
-	"test_image_decoder_decode_webp_rgb":       lossyDecoder,
-	"test_image_decoder_decode_jpeg2k_rgb":     "JPEG 2000 is not supported",
-
-	"test_gradient_of_add":         "the Gradient operator is not supported",
-	"test_gradient_of_add_and_mul": "the Gradient operator is not supported",
+// knownFailures returns the reason for each of ONNX's cases that fails however
+// it is run. The list is a text file because ONNX's own runner reads it too.
+func knownFailures(t *testing.T) map[string]string {
+	text, err := os.ReadFile(testenv.Root(t, "conformance", "known_failures.txt"))
+	require.NoError(t, err)
+	reasons := map[string]string{}
+	for line := range strings.Lines(string(text)) {
+		if strings.HasPrefix(line, "test_") {
+			name, reason, found := strings.Cut(strings.TrimSpace(line), " ")
+			require.True(t, found, "%s is listed without a reason", name)
+			reasons[name] = strings.TrimSpace(reason)
+		}
+	}
+	return reasons
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/onnxrun/onnxrun/internal/dense"
 	"github.com/onnxrun/onnxrun/internal/graph"
 	"github.com/onnxrun/onnxrun/internal/testenv"
+	"github.com/onnxrun/onnxrun/onnx"
 	"github.com/onnxrun/onnxrun/tensor"
 )
 
@@ -26,7 +27,7 @@ func Light(t *testing.T, open Opener) {
 		t.Run(filepath.Base(stem), func(t *testing.T) {
 			runner, err := open(t, path)
 			require.NoError(t, err)
-			want, err := casetest.ReadValue(stem+"_output_0.pb", graph.Fact{})
+			want, err := onnx.ReadValue(stem+"_output_0.pb", graph.Fact{})
 			require.NoError(t, err)
 			got, err := runner.Run("", []tensor.Value{fractions(runner.Inputs[0].Dims())})
 			require.NoError(t, err)

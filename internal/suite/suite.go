@@ -4,6 +4,7 @@ package suite
 
 import (
 	"maps"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -27,7 +28,7 @@ var backendSuites = []struct {
 // Backend runs ONNX's backend tests. A case must fail if it is among the known
 // failures or in failing, which gives reasons by name, and pass otherwise.
 func Backend(t *testing.T, open Opener, failing map[string]string) {
-	reasons := maps.Clone(knownFailures)
+	reasons := knownFailures(t)
 	maps.Copy(reasons, failing)
 	for _, s := range backendSuites {
 		t.Run(s.name, func(t *testing.T) {
@@ -67,7 +68,7 @@ func run(t *testing.T, cases []casetest.Case, open Opener, tolerance casetest.To
 				err = c.Check(runner, tolerance)
 			}
 			switch reason, listed := failing[c.Name()]; {
-			case listed && err == nil:
+			case listed && err == nil && !strings.HasPrefix(reason, "by chance"):
 				t.Errorf("the case passes, but is listed as failing: %s", reason)
 			case listed:
 				t.Skipf("known failure (%s): %v", reason, err)

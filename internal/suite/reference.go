@@ -1,4 +1,4 @@
-package conformance
+package suite
 
 import (
 	"testing"
@@ -8,19 +8,14 @@ import (
 	"github.com/onnxrun/onnxrun/internal/interpret"
 	"github.com/onnxrun/onnxrun/internal/ops/optest"
 	"github.com/onnxrun/onnxrun/internal/source"
-	"github.com/onnxrun/onnxrun/internal/suite"
 	"github.com/onnxrun/onnxrun/onnx"
 	"github.com/onnxrun/onnxrun/tensor"
 )
 
-// TestReference runs the graph as imported, on the reference implementations,
-// and checks what the shape rules claim against what comes out.
-func TestReference(t *testing.T) {
-	suite.Backend(t, openReference, nil)
-	suite.Regressions(t, openReference)
-}
-
-func openReference(t *testing.T, path string) (casetest.Runner, error) {
+// Reference is an Opener that runs the graph as imported on the reference
+// implementations, and checks what the shape rules claim against what comes out.
+// The runner's types are those that the file declares.
+func Reference(t *testing.T, path string) (casetest.Runner, error) {
 	src, err := source.Open(path)
 	if err != nil {
 		return casetest.Runner{}, err

@@ -7,6 +7,11 @@ import (
 	"github.com/onnxrun/onnxrun/internal/suite"
 )
 
+func TestReference(t *testing.T) {
+	suite.Backend(t, suite.Reference, nil)
+	suite.Regressions(t, suite.Reference)
+}
+
 func TestOptimized(t *testing.T) {
 	suite.Backend(t, suite.API(), nil)
 	suite.Regressions(t, suite.API())

@@ -1,0 +1,1 @@
+"""Lets ONNX's own test runner judge the onnxrun command."""
