@@ -161,3 +161,12 @@ func Invert(perm []int) []int {
 	}
 	return inverse
 }
+
+// Iota returns the integers from 0 up to n.
+func Iota(n int) []int {
+	ints := make([]int, n)
+	for i := range ints {
+		ints[i] = i
+	}
+	return ints
+}

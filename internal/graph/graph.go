@@ -100,6 +100,23 @@ func (n *Node) Label() string {
 	return n.Name
 }
 
+// Detached returns a copy of n that belongs to no graph, and keeps none alive.
+// Its operands have only their facts.
+func (n *Node) Detached() *Node {
+	facts := func(values []*Value) []*Value {
+		copies := make([]*Value, len(values))
+		for i, v := range values {
+			if v != nil {
+				copies[i] = &Value{Name: v.Name, Fact: v.Fact}
+			}
+		}
+		return copies
+	}
+	twin := *n
+	twin.Inputs, twin.Outputs = facts(n.Inputs), facts(n.Outputs)
+	return &twin
+}
+
 // Wrap attributes an error to the node. A nil error stays nil.
 func (n *Node) Wrap(err error) error {
 	if err == nil {

@@ -43,8 +43,7 @@ func FoldConstants(memory *budget.Budget) rewrite.Rule {
 			return nil
 		}
 		limit := memory.Left() / foldShare
-		// The recipes outlive n's place in the graph, and must not see later edits.
-		node, sources := *n, slices.Clone(n.Inputs)
+		node := n.Detached()
 		folded := make([]*graph.Value, len(n.Outputs))
 		for k, v := range n.Outputs {
 			if !v.IsConcrete() || dense.ByteSize(v.DType, v.Dims()) > limit {
@@ -58,8 +57,8 @@ func FoldConstants(memory *budget.Budget) rewrite.Rule {
 				if _, isView := node.Op.(graph.View); isView {
 					return dense.Reshape(in[0], dims...), nil
 				}
-				return evaluate(&node, in, k, limit)
-			}, sources...)
+				return evaluate(node, in, k, limit)
+			}, n.Inputs...)
 		}
 		return folded
 	}

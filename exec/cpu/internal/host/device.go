@@ -3,11 +3,11 @@
 package host
 
 import (
+	"github.com/onnxrun/onnxrun/exec/cpu/internal/gemm"
 	"github.com/onnxrun/onnxrun/exec/cpu/internal/isa"
 	"github.com/onnxrun/onnxrun/exec/cpu/internal/pages"
 	"github.com/onnxrun/onnxrun/exec/cpu/internal/workers"
 	"github.com/onnxrun/onnxrun/internal/backend"
-	"github.com/onnxrun/onnxrun/internal/graph"
 )
 
 // Backend implements backend.Backend.
@@ -19,22 +19,21 @@ func (Backend) Load(config backend.Config) (backend.Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &device{Config: config, level: level, weights: new(pages.Store)}, nil
+	return &device{Config: config, level: level, weights: new(pages.Store), matrices: map[matrixKey]*gemm.Packed{}}, nil
 }
 
 type device struct {
 	backend.Config
 	level   isa.Level
 	weights *pages.Store
+	// matrices lets the products that share weights, as a merged decoder's two
+	// branches do, share their packed form.
+	matrices map[matrixKey]*gemm.Packed
 }
 
 func (*device) Name() string { return "cpu" }
 
 func (d *device) Close() error { return d.weights.Close() }
-
-func (*device) Rewrite(*graph.Graph) error { return nil }
-
-func (*device) Compile(*graph.Node) (backend.Kernel, error) { return nil, nil }
 
 func (*device) NewQueue(threads int) (backend.Queue, error) {
 	return &queue{team: workers.NewTeam(threads)}, nil

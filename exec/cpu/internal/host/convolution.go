@@ -1,0 +1,114 @@
+package host
+
+import (
+	"slices"
+
+	"github.com/onnxrun/onnxrun/exec/cpu/internal/conv"
+	"github.com/onnxrun/onnxrun/exec/cpu/internal/isa"
+	"github.com/onnxrun/onnxrun/internal/backend"
+	"github.com/onnxrun/onnxrun/internal/dense"
+	"github.com/onnxrun/onnxrun/internal/fuse"
+	"github.com/onnxrun/onnxrun/internal/graph"
+	convop "github.com/onnxrun/onnxrun/internal/ops/conv"
+	"github.com/onnxrun/onnxrun/internal/ops/window"
+)
+
+func init() { compiles(compileConvolution) }
+
+// maxSpatial is the most spatial axes that convolution and pooling kernels take.
+const maxSpatial = 3
+
+func isConvolvable(n *graph.Node) bool {
+	w := n.Inputs[fuse.Weights]
+	return isFloat32(n) && w.IsConcrete() && w.Rank() >= 3 && w.Rank()-2 <= maxSpatial && !w.Shape.Count().Is(0)
+}
+
+// convolver is what Conv and ConvTranspose have in common.
+type convolver struct {
+	params   conv.Params
+	pack     func(isa.Level, conv.Params, []float32, conv.Allocator) (*conv.Filter, error)
+	geometry func(x, w []int) window.Geometry
+	// perInput says that each tap is applied once for each input pixel, and not
+	// for each output pixel.
+	perInput bool
+}
+
+func newConvolver(op graph.Operator, w []int) (c convolver) {
+	var win *window.Window
+	switch op := op.(type) {
+	case *convop.Conv:
+		win, c = &op.Window, convolver{pack: conv.Pack, geometry: op.Geometry}
+		c.params = conv.Params{In: w[1] * op.Group, Out: w[0], Groups: op.Group}
+	case *convop.ConvTranspose:
+		win, c = &op.Window, convolver{pack: conv.PackTransposed, geometry: op.Geometry, perInput: true}
+		c.params = conv.Params{In: w[0], Out: w[1] * op.Group, Groups: op.Group}
+	}
+	c.params.Kernel = w[2:]
+	for axis := range c.params.Kernel {
+		c.params.Stride, c.params.Dilation = append(c.params.Stride, win.Stride(axis)), append(c.params.Dilation, win.Dilation(axis))
+	}
+	return c
+}
+
+func compileConvolution(d *device, n *graph.Node, op fuse.Convolution) (*kernel, error) {
+	w, y := n.Inputs[fuse.Weights], n.Outputs[0]
+	c := newConvolver(op.Op, w.Dims())
+	if y.IsRanked() {
+		c.params.SizeHint, _ = y.Shape[1 : y.Rank()-1].Ints()
+	}
+	if w.Constant == nil {
+		return &kernel{bind: func(s site) (*backend.Launch, error) { return c.bindVariable(s, op) }}, nil
+	}
+	weights, err := d.load(w)
+	if err != nil {
+		return nil, err
+	}
+	var filter *conv.Filter
+	err = d.pack(func(alloc allocator) (err error) {
+		filter, err = c.pack(d.level, c.params, weights, alloc)
+		return err
+	})
+	return &kernel{packed: []int{fuse.Weights}, bind: func(s site) (*backend.Launch, error) { return c.bind(s, op, filter) }}, err
+}
+
+func (c convolver) bind(s site, op fuse.Convolution, filter *conv.Filter) (*backend.Launch, error) {
+	x, w := s.in[fuse.X].Dims(), s.in[fuse.Weights].Dims()
+	g := c.geometry(dense.Permute(x, fuse.ToFirst(len(x))), w)
+	plan, err := filter.Plan(conv.Shape{Batch: x[0], Size: g.Input, Pads: slices.Concat(g.PadsBegin, g.PadsEnd)}, s.team.Size())
+	if err != nil {
+		return nil, err
+	}
+	pixels := dense.Count(g.Output)
+	if c.perInput {
+		pixels = dense.Count(g.Input)
+	}
+	out := newEpilogue(op, c.params.Out)
+	return s.layerLaunch(launch(filter.Algorithm()+" convolution", plan.Scratch(), func(a *backend.Args) {
+		plan.Run(s.team, out.to(a), input(a, fuse.X), scratch(a))
+	}), x[0]*pixels*dense.Count(w)), nil
+}
+
+// bindVariable binds a convolution whose weights are an input. It packs zeros
+// now to learn the scratch size, and the real weights on each run.
+func (c convolver) bindVariable(s site, op fuse.Convolution) (*backend.Launch, error) {
+	var memory recycler
+	prepare := func(weights []float32) (*backend.Launch, error) {
+		filter, err := c.pack(s.level, c.params, weights, memory.restart())
+		if err != nil {
+			return nil, err
+		}
+		return c.bind(s, op, filter)
+	}
+	l, err := prepare(make([]float32, dense.Count(s.in[fuse.Weights].Dims())))
+	if err != nil {
+		return nil, err
+	}
+	l.Run = func(a *backend.Args) error {
+		current, err := prepare(input(a, fuse.Weights))
+		if err != nil {
+			return err
+		}
+		return current.Run(a)
+	}
+	return l, nil
+}

@@ -1,0 +1,59 @@
+package host
+
+import (
+	"github.com/onnxrun/onnxrun/exec/cpu/internal/pool"
+	"github.com/onnxrun/onnxrun/internal/backend"
+	"github.com/onnxrun/onnxrun/internal/dense"
+	"github.com/onnxrun/onnxrun/internal/fuse"
+	"github.com/onnxrun/onnxrun/internal/graph"
+	"github.com/onnxrun/onnxrun/internal/ops/norm"
+	poolop "github.com/onnxrun/onnxrun/internal/ops/pool"
+	"github.com/onnxrun/onnxrun/internal/ops/window"
+	"github.com/onnxrun/onnxrun/internal/rewrite"
+)
+
+func init() { binds(bindChannelsLast) }
+
+// poolChannelsLast puts MaxPool and AveragePool between transposes.
+func poolChannelsLast(c *rewrite.Context, n *graph.Node) []*graph.Value {
+	if !rewrite.Is(n, "MaxPool", "AveragePool") || !isFloat32(n) || !rewrite.Ranked(n) || n.Inputs[0].Rank()-2 > maxSpatial ||
+		len(n.Outputs) > 1 && n.Outputs[1].IsUsed() {
+		return nil
+	}
+	rank := n.Inputs[0].Rank()
+	y := c.Own(n.Type, fuse.ChannelsLast{Op: n.Op, Images: []int{0}}, 1, c.Transpose(n.Inputs[0], fuse.ToLast(rank)...))[0]
+	return rewrite.To(c.Transpose(y, fuse.ToFirst(rank)...), nil)[:len(n.Outputs)]
+}
+
+func bindChannelsLast(s site, wrapper fuse.ChannelsLast) *backend.Launch {
+	x := wrapper.Unpermuted(s.in)[0].Dims()
+	switch op := wrapper.Op.(type) {
+	case *poolop.MaxPool:
+		return bindPool(s, pool.Max, x, op.Geometry(x))
+	case *poolop.AveragePool:
+		if op.CountIncludePad {
+			return bindPool(s, pool.AverageWithPadding, x, op.Geometry(x))
+		}
+		return bindPool(s, pool.Average, x, op.Geometry(x))
+	case *norm.InstanceNormalization:
+		return bindGroupNorm(s, x, x[1], op.Epsilon, true)
+	case *norm.GroupNormalization:
+		return bindGroupNorm(s, x, op.Groups, op.Epsilon, true)
+	default:
+		return nil
+	}
+}
+
+func bindPool(s site, kind pool.Kind, x []int, g window.Geometry) *backend.Launch {
+	axes := make([]pool.Axis, len(g.Input))
+	for i := range axes {
+		axes[i] = pool.Axis{
+			In: g.Input[i], Out: g.Output[i], Kernel: g.Kernel[i], Stride: g.Strides[i], Dilation: g.Dilations[i],
+			PadBegin: g.PadsBegin[i], PadEnd: g.PadsEnd[i],
+		}
+	}
+	plan := pool.NewPlan(s.level, kind, x[0], x[1], axes...)
+	l := launch("pool", 0, func(a *backend.Args) { plan.Run(s.team, output(a, 0), input(a, 0)) })
+	l.Flops = dense.Count(s.out[0].Dims()) * dense.Count(g.Kernel)
+	return l
+}

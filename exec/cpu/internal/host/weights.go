@@ -1,0 +1,71 @@
+package host
+
+import (
+	"github.com/onnxrun/onnxrun/internal/dense"
+	"github.com/onnxrun/onnxrun/internal/graph"
+)
+
+// allocator returns memory for so many packed weights.
+type allocator = func(n int) []float32
+
+// refusal carries an allocator's error up through a kernel library.
+type refusal struct{ error }
+
+// pack runs f with an allocator whose memory lasts as long as the model.
+func (d *device) pack(f func(alloc allocator) error) (err error) {
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+		case refusal:
+			err = cause.error
+		default:
+			panic(cause)
+		}
+	}()
+	return f(func(n int) []float32 {
+		if err := d.Memory.Take(floatSize * n); err != nil {
+			panic(refusal{err})
+		}
+		b, err := d.weights.Alloc(floatSize * n)
+		if err != nil {
+			panic(refusal{err})
+		}
+		return dense.As[float32](b)
+	})
+}
+
+// load returns the elements of a float32 constant, or nil if v is omitted.
+func (d *device) load(v *graph.Value) ([]float32, error) {
+	if v == nil {
+		return nil, nil
+	}
+	if err := d.Memory.Allow(dense.ByteSize(v.DType, v.Dims())); err != nil {
+		return nil, err
+	}
+	t, err := v.Constant.Load()
+	return dense.Slice[float32](t), err
+}
+
+// recycler is an allocator for weights that are inputs, and so are packed on
+// every run. Each run gets the memory of the one before.
+type recycler struct {
+	buffers [][]float32
+	next    int
+}
+
+func (r *recycler) restart() allocator {
+	r.next = 0
+	return r.alloc
+}
+
+func (r *recycler) alloc(n int) []float32 {
+	if r.next == len(r.buffers) {
+		r.buffers = append(r.buffers, nil)
+	}
+	buffer := &r.buffers[r.next]
+	if r.next++; len(*buffer) != n {
+		*buffer = dense.As[float32](dense.Aligned(floatSize * n))
+	}
+	clear(*buffer)
+	return *buffer
+}
