@@ -22,16 +22,31 @@ import (
 // transposes. sinkTranspose then moves the second one down the graph until it
 // meets the next pair's first, and the two cancel.
 
-// channelsLast returns x if v is x with its channels moved from last to second.
+// channelsLast returns x if v is such a second transpose of x.
 func channelsLast(v *graph.Value) *graph.Value {
 	if v == nil {
 		return nil
 	}
-	if perm := optimize.Permutation(v.Producer); len(perm) >= 3 && slices.Equal(perm, fuse.ToFirst(len(perm))) {
-		return v.Producer.Inputs[0]
+	perm := optimize.Permutation(v.Producer)
+	if len(perm) < 3 || !slices.Equal(perm, fuse.ToFirst(len(perm))) {
+		return nil
+	}
+	x := v.Producer.Inputs[0]
+	if x.Producer != nil {
+		switch x.Producer.Op.(type) {
+		case fuse.Convolution, fuse.ChannelsLast:
+			return x
+		}
+	}
+	if v.Producer.Attrs[sunk] != nil {
+		return x
 	}
 	return nil
 }
+
+// sunk is the attribute that marks a transpose on its way down. The model's own
+// transposes stay put, since what follows them probably wants their layout.
+const sunk = "_sunk"
 
 // sinker redoes one node channels-last.
 type sinker struct {
@@ -91,7 +106,7 @@ func (s sinker) apply(op graph.Operator, inputs ...*graph.Value) []*graph.Value 
 func (s sinker) restore(outputs []*graph.Value) []*graph.Value {
 	outputs = slices.Clone(outputs)
 	for i, y := range outputs {
-		outputs[i] = s.Transpose(y, s.position...)
+		outputs[i] = s.Op("Transpose", ops.Attrs{"perm": s.position, sunk: 1}, y)
 	}
 	return outputs
 }
