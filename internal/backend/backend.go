@@ -56,6 +56,8 @@ type Accelerator interface {
 	// ReadsOnHost reports whether input i of a claimed node only steers Bind, as
 	// Slice's starts do, and so is not to be copied to the device.
 	ReadsOnHost(n *graph.Node, i int) bool
+	// Exclusive reports whether it is an error for a node to fall back to the host.
+	Exclusive() bool
 	// Hold copies a constant to the device for the life of the model.
 	Hold(t *tensor.Tensor) (*tensor.Tensor, error)
 }

@@ -1,0 +1,5 @@
+package gpu
+
+type faults struct{}
+
+func (q *Queue) checkFaults() error { return nil }
