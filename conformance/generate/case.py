@@ -36,6 +36,9 @@ class Fed:
     axes: str = "batch"
 
 
+Input = Fed | Array | None
+
+
 def encode_map(pairs: dict[Any, Any]) -> onnx.MapProto:
     """Unlike numpy_helper.from_dict, takes string keys."""
     values = numpy_helper.from_list([np.array(value) for value in pairs.values()])
@@ -44,13 +47,13 @@ def encode_map(pairs: dict[Any, Any]) -> onnx.MapProto:
     return helper.make_map("", onnx.TensorProto.INT64, list(pairs), values)
 
 
-def encode(value: Value) -> bytes:
+def encode(value: Value) -> onnx.MapProto | onnx.SequenceProto | onnx.TensorProto:
     if isinstance(value, dict):
-        return encode_map(value).SerializeToString()
+        return encode_map(value)
     if isinstance(value, list):
         maps = [encode_map(pairs) for pairs in value]
-        return onnx.SequenceProto(elem_type=onnx.SequenceProto.MAP, map_values=maps).SerializeToString()
-    return numpy_helper.from_array(value).SerializeToString()
+        return onnx.SequenceProto(elem_type=onnx.SequenceProto.MAP, map_values=maps)
+    return numpy_helper.from_array(value)
 
 
 def write_suite(name: str, cases: Iterable[Case]) -> None:
@@ -62,7 +65,7 @@ def write_suite(name: str, cases: Iterable[Case]) -> None:
         for role, values in (("input", case.inputs), ("output", case.outputs)):
             for i, value in enumerate(values):
                 if value is not None:
-                    (data / f"{role}_{i}.pb").write_bytes(encode(value))
+                    (data / f"{role}_{i}.pb").write_bytes(encode(value).SerializeToString())
 
 
 def declare(name: str, fed: Fed) -> onnx.ValueInfoProto:
@@ -76,7 +79,7 @@ def declare(name: str, fed: Fed) -> onnx.ValueInfoProto:
 def node_case(
     name: str,
     operator: str,
-    inputs: Sequence[Fed | Array | None],
+    inputs: Sequence[Input],
     outputs: str = "y",
     ml_opset: int = 3,
     **attributes: object,

@@ -39,7 +39,8 @@ def trees(noise: Noise) -> Iterator[Case]:
     x = np.array([[a, b] for a in values for b in values], np.float32)
     weights, spread = noise.attribute(12), [0, 1, 2] * 4
     for aggregate, transform in [("AVERAGE", "LOGISTIC"), ("MIN", "SOFTMAX_ZERO"), ("MAX", "NONE")]:
-        forest = stumps("target", weights, spread) | {"n_targets": 4, "base_values": [0.5, -1.0, 0.0, 0.0]}
+        forest = stumps("target", weights, spread)
+        forest |= {"n_targets": 4, "base_values": [0.5, -1.0, 0.0, 0.0]}
         forest |= {"aggregate_function": aggregate, "post_transform": transform}
         yield case(f"trees_{aggregate.lower()}", "TreeEnsembleRegressor", x, **forest)
 
@@ -49,12 +50,13 @@ def trees(noise: Noise) -> Iterator[Case]:
     yield case("trees_float64", "TreeEnsembleRegressor", doubles, n_targets=1, **precise)
 
     positive = [abs(w) / 5 for w in weights]
-    for name, votes, column, more in [
+    forms: list[tuple[str, list[float], int, dict[str, Any]]] = [
         ("margin", weights, 0, {}),
         ("probability", positive, 0, {"base_values": [-0.25]}),
         ("two_bases", weights, 0, {"base_values": [0.5, 0.0]}),
         ("second_column", weights, 1, {"post_transform": "LOGISTIC"}),
-    ]:
+    ]
+    for name, votes, column, more in forms:
         forest = stumps("class", votes, [column] * 12) | {"classlabels_strings": ["no", "yes"]}
         forest.update(more)
         yield case(f"trees_binary_{name}", "TreeEnsembleClassifier", x, "label scores", **forest)

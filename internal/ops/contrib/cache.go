@@ -26,6 +26,9 @@ func extend(b *ops.Builder, cache, update, kept, evicted, capacity *graph.Value)
 
 func (*ExtendCache) Infer(in graph.Facts) ([]graph.Fact, error) {
 	cache, update := in[0], in[1]
+	if cache != nil && cache.DType != update.DType {
+		return nil, fmt.Errorf("the cache has type %v, want %v", cache.DType, update.DType)
+	}
 	capacity := dim.Unknown()
 	if exprs, ok := in[4].Exprs(); ok && len(exprs) == 1 {
 		capacity = exprs[0]

@@ -9,7 +9,8 @@ import (
 )
 
 func init() {
-	define("GroupQueryAttention", "T T? T? T? T? index index T? T? int64? T? T? float? float? T? T? index? -> T T? T? T?", groupQueryAttention)
+	const signature = "T T? T? number? number? index index T? T? int64? T? T? float? float? T? T? index? -> T number? number? T?"
+	define("GroupQueryAttention", signature, groupQueryAttention)
 }
 
 // The inputs of GroupQueryAttention.
@@ -26,8 +27,8 @@ const (
 	inPositionIDs
 	inBias
 	inSink
-	_ // k_scale and v_scale, of a quantised cache
-	_
+	inKeyScale
+	inValueScale
 	inQueryNorm
 	inKeyNorm
 	inQueryLengths
@@ -45,6 +46,7 @@ type grouped struct {
 	evicts                   bool // whether the cache holds only recent positions
 	rotary, interleaved      bool
 	queryEpsilon, keyEpsilon float64
+	cacheBits                int  // 8 or 4 if the caches are quantised, and otherwise zero
 	reportsLogits            bool // rather than probabilities
 }
 
@@ -55,12 +57,9 @@ func groupQueryAttention(a *ops.Attributes) ops.Spelled {
 		softcap: a.Float("softcap", 0), window: a.Int("local_window_size", -1), evicts: a.Bool("sliding_window_cache", false),
 		rotary: a.Bool("do_rotary", false), interleaved: a.Bool("rotary_interleaved", false),
 		queryEpsilon: a.Float("q_norm_epsilon", epsilon), keyEpsilon: a.Float("k_norm_epsilon", epsilon),
-		reportsLogits: a.Int("qk_output", 0) == 1,
+		cacheBits: readCacheBits(a), reportsLogits: a.Int("qk_output", 0) == 1,
 	}
-	a.Ignore("kv_cache_bit_width")
 	switch {
-	case a.Text("k_quant_type", "NONE") != "NONE" || a.Text("v_quant_type", "NONE") != "NONE":
-		a.Errorf("a quantised key/value cache is not supported")
 	case g.kvHeads > 0 && g.count%g.kvHeads != 0:
 		a.Errorf("num_heads %d is not a multiple of kv_num_heads %d", g.count, g.kvHeads)
 	case g.window > 0 && !g.causal || g.evicts && g.window <= 0:
@@ -72,13 +71,16 @@ func groupQueryAttention(a *ops.Attributes) ops.Spelled {
 }
 
 func (g *grouped) check(b *ops.Builder, in []*graph.Value) bool {
-	for _, first := range []int{inKey, inPastKey, inCos, inQueryNorm} {
+	for _, first := range []int{inKey, inPastKey, inCos, inKeyScale, inQueryNorm} {
 		if (in[first] == nil) != (in[first+1] == nil) {
 			b.Errorf("inputs %d and %d must be given together", first, first+1)
 		}
 	}
 	if g.rotary && in[inCos] == nil || g.evicts && in[inPastKey] == nil {
 		b.Errorf("do_rotary needs cos_cache, and sliding_window_cache needs past_key")
+	}
+	if g.cacheBits != 0 && in[inKeyScale] == nil {
+		b.Errorf("a quantised cache needs k_scale and v_scale")
 	}
 	return b.Check(
 		wantRank("query", in[inQuery], 3), wantRank("key", in[inKey], 3), wantRank("value", in[inValue], 3),
@@ -116,7 +118,9 @@ func (g *grouped) spell(b *ops.Builder, given []*graph.Value) []*graph.Value {
 			k = rotate(b, k, in[inCos], in[inSin], ids, g.kvHeads, half, g.interleaved)
 		}
 	}
-	m := g.remember(b, in, k, v, before(added), lengths)
+	keyCode, valueCode := newCacheCode(b, g.cacheBits, in[inKeyScale], k), newCacheCode(b, g.cacheBits, in[inValueScale], v)
+	m := g.remember(b, in, keyCode.encode(b, k), valueCode.encode(b, v), before(added), lengths)
+	m.keys, m.values = keyCode.decode(b, m.keys), valueCode.decode(b, m.values)
 	allowed := g.allowed(b, unsqueeze(b, queries, 1, 3), m.positions, last)
 	y, report := g.attend(b, in, q, m, allowed)
 	return results(y, m.presentKeys, m.presentValues, prefix(b, report, 3, integers(b, in[inTotalLength], 1)))

@@ -175,7 +175,7 @@ func (f *Forest) score(c *graph.Call, out *tensor.Tensor, finish func(row int, s
 func (f *Forest) rowsOf(x *graph.Fact) (dim.Expr, error) {
 	rows, width, err := batchOf(x)
 	if err == nil && width.Less(dim.Of(f.Features)) {
-		err = fmt.Errorf("X has shape %v, but the trees test feature %d", x.Shape, f.Features-1)
+		err = fmt.Errorf("the input has shape %v, but the trees test feature %d", x.Shape, f.Features-1)
 	}
 	return rows, err
 }

@@ -102,7 +102,7 @@ func (op *CastMap) Infer(in graph.Facts) ([]graph.Fact, error) {
 	m := in[0]
 	if m.DType != tensor.Undefined && m.DType != tensor.Int64 ||
 		m.Elem != nil && !dense.TypesOf(tensor.Undefined, tensor.Float32, tensor.String).Has(m.Elem.DType) {
-		return nil, fmt.Errorf("X is %v, want a map from int64 to float32 or string", m)
+		return nil, fmt.Errorf("the input is %v, want a map from int64 to float32 or string", m)
 	}
 	if op.sparse {
 		return ops.Result(op.to, dim.ShapeOf(1, op.width))

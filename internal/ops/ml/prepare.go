@@ -196,7 +196,7 @@ type ArrayFeatureExtractor struct{}
 func (*ArrayFeatureExtractor) Infer(in graph.Facts) ([]graph.Fact, error) {
 	switch x, n := in[0], in[1].Shape.Count(); x.Rank() {
 	case 0:
-		return nil, errors.New("X is a scalar, and has no features")
+		return nil, errors.New("the input is a scalar, and has no features")
 	case 1:
 		return ops.Result(x.DType, dim.Shape{dim.Of(1), n})
 	default:

@@ -98,7 +98,7 @@ func batchOf(x *graph.Fact) (rows, width dim.Expr, err error) {
 func rowsOf(x *graph.Fact, want int) (dim.Expr, error) {
 	rows, width, err := batchOf(x)
 	if err == nil && width.Differs(dim.Of(want)) {
-		err = fmt.Errorf("X has shape %v, want %d features", x.Shape, want)
+		err = fmt.Errorf("the input has shape %v, want %d features", x.Shape, want)
 	}
 	return rows, err
 }

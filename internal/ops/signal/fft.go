@@ -9,16 +9,17 @@ import (
 type precision interface{ float32 | float64 }
 
 // point is a complex number. Unlike complex64 it multiplies without widening.
-// The conversions keep the compiler from fusing operations, so that every
-// machine rounds alike.
 type point[F precision] struct{ re, im F }
 
 func (p point[F]) add(q point[F]) point[F] { return point[F]{p.re + q.re, p.im + q.im} }
 func (p point[F]) sub(q point[F]) point[F] { return point[F]{p.re - q.re, p.im - q.im} }
-func (p point[F]) scale(s F) point[F]      { return point[F]{F(p.re * s), F(p.im * s)} }
 func (p point[F]) conj() point[F]          { return point[F]{p.re, -p.im} }
 func (p point[F]) timesI() point[F]        { return point[F]{-p.im, p.re} }
 func (p point[F]) mul(q point[F]) point[F] { return p.scale(q.re).add(p.timesI().scale(q.im)) }
+
+func (p point[F]) scale(s F) point[F] {
+	return point[F]{F(p.re * s), F(p.im * s)} //nolint:unconvert // forbids fused multiply-adds, so that every machine rounds alike
+}
 
 // root returns exp(-2πik/n).
 func root[F precision](k, n int) point[F] {

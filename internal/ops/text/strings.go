@@ -111,7 +111,7 @@ func newStringNormalizer(a *ops.Attributes) graph.Reference {
 func (op *StringNormalizer) Infer(in graph.Facts) ([]graph.Fact, error) {
 	x := in[0]
 	if x.Rank() != 1 && (x.Rank() != 2 || x.Shape[0].Differs(dim.Of(1))) {
-		return nil, fmt.Errorf("X has shape %v, want [C] or [1,C]", x.Shape)
+		return nil, fmt.Errorf("the input has shape %v, want [C] or [1,C]", x.Shape)
 	}
 	return ops.Result(tensor.String, x.Shape.With(x.Rank()-1, dim.Unknown()))
 }

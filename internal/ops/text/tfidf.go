@@ -106,7 +106,7 @@ func (op *TfIdfVectorizer) Infer(in graph.Facts) ([]graph.Fact, error) {
 		return nil, err
 	}
 	if (x.DType == tensor.String) != (op.words != nil) {
-		return nil, fmt.Errorf("X has type %v, which the pool does not", x.DType)
+		return nil, fmt.Errorf("the input has type %v, which the pool does not", x.DType)
 	}
 	return ops.Result(tensor.Float32, x.Shape.With(x.Rank()-1, dim.Of(op.width)))
 }
