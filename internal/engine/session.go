@@ -162,6 +162,10 @@ func (s *Session) name(out []tensor.Value) (Values, error) {
 	}
 	for k, port := range s.model.outputs {
 		named[port.Name] = out[k]
+		// Spare capacity belongs to SequenceInsert, and a caller's append must not reach it.
+		if sequence, ok := out[k].(tensor.Sequence); ok && cap(sequence) > len(sequence) {
+			named[port.Name] = slices.Clip(sequence)
+		}
 		if dst := s.bound[k]; dst != nil {
 			src, ok := out[k].(*tensor.Tensor)
 			if !ok || src.DType() != dst.DType() || !slices.Equal(src.Shape(), dst.Shape()) {

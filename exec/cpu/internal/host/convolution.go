@@ -51,24 +51,35 @@ func newConvolver(op graph.Operator, w []int) (c convolver) {
 }
 
 func compileConvolution(d *device, n *graph.Node, op fuse.Convolution) (*kernel, error) {
-	w, y := n.Inputs[fuse.Weights], n.Outputs[0]
+	w := n.Inputs[fuse.Weights]
 	c := newConvolver(op.Op, w.Dims())
-	if y.IsRanked() {
-		c.params.SizeHint, _ = y.Shape[1 : y.Rank()-1].Ints()
-	}
+	c.params.SizeHint = sizeHint(&n.Outputs[0].Fact)
 	if w.Constant == nil {
 		return &kernel{bind: func(s site) (*backend.Launch, error) { return c.bindVariable(s, op) }}, nil
 	}
+	filter, err := c.packConstant(d, w)
+	return &kernel{packed: []int{fuse.Weights}, bind: func(s site) (*backend.Launch, error) { return c.bind(s, op, filter) }}, err
+}
+
+// sizeHint returns the spatial size of a channels-last image, if it is fixed.
+func sizeHint(y *graph.Fact) []int {
+	if !y.IsRanked() {
+		return nil
+	}
+	size, _ := y.Shape[1 : y.Rank()-1].Ints()
+	return size
+}
+
+func (c convolver) packConstant(d *device, w *graph.Value) (filter *conv.Filter, err error) {
 	weights, err := d.load(w)
 	if err != nil {
 		return nil, err
 	}
-	var filter *conv.Filter
 	err = d.pack(func(alloc allocator) (err error) {
 		filter, err = c.pack(d.level, c.params, weights, alloc)
 		return err
 	})
-	return &kernel{packed: []int{fuse.Weights}, bind: func(s site) (*backend.Launch, error) { return c.bind(s, op, filter) }}, err
+	return filter, err
 }
 
 func (c convolver) bind(s site, op fuse.Convolution, filter *conv.Filter) (*backend.Launch, error) {

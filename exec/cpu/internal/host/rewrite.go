@@ -26,7 +26,7 @@ func (d *device) Rewrite(g *graph.Graph) error {
 		{products},
 		{fuse.Copies(func(*graph.Node) bool { return true })},
 		{fold, fuse.AbsorbEpilogue},
-		{fuse.Chains(isChainable)},
+		{fuseSeparable, fuse.Chains(isChainable)},
 	} {
 		if err := rewrite.Apply(g, d.Logger, stage...); err != nil {
 			return err
