@@ -28,10 +28,11 @@ const (
 	Preview   = "ai.onnx.preview"
 	Training  = "ai.onnx.preview.training"
 	Microsoft = "com.microsoft"
+	Native    = "onnxrun" // our own
 )
 
 // Newest holds the newest opset that we know of each domain.
-var Newest = map[string]int{Standard: 27, ML: 5, Preview: 1, Training: 1, Microsoft: 1}
+var Newest = map[string]int{Standard: 27, ML: 5, Preview: 1, Training: 1, Microsoft: 1, Native: 1}
 
 // Definition describes an operator from one opset on, until another Definition
 // of the same name takes over.

@@ -4,6 +4,7 @@ package all
 import (
 	// Each family registers its operators in init.
 	_ "github.com/onnxrun/onnxrun/internal/ops/attention"
+	_ "github.com/onnxrun/onnxrun/internal/ops/backward"
 	_ "github.com/onnxrun/onnxrun/internal/ops/contrib"
 	_ "github.com/onnxrun/onnxrun/internal/ops/control"
 	_ "github.com/onnxrun/onnxrun/internal/ops/conv"

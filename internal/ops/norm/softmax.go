@@ -50,7 +50,7 @@ func (op *Softmax) Infer(in graph.Facts) ([]graph.Fact, error) { return inferAlo
 func (op *Softmax) Eval(c *graph.Call) error {
 	first, end := op.Axes(len(c.Input(0).Shape()))
 	if op.Log {
-		return mapLines(c, first, end, logSoftmax)
+		return mapLines(c, first, end, LogSoftmaxLine)
 	}
 	return mapLines(c, first, end, SoftmaxLine)
 }
@@ -65,7 +65,8 @@ func SoftmaxLine(line []float64) {
 	rescale(line, 0, 1/sum, 0)
 }
 
-func logSoftmax(line []float64) {
+// LogSoftmaxLine replaces a line, which is not empty, by its softmax's logarithm.
+func LogSoftmaxLine(line []float64) {
 	peak, sum := slices.Max(line), 0.0
 	for _, x := range line {
 		sum += math.Exp(x - peak)
