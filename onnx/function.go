@@ -14,7 +14,7 @@ type functionKey struct{ domain, name, overload string }
 type frame struct {
 	prefix string // of the names of nodes and values, which keeps calls apart
 	opsets map[string]int
-	args   map[string]argument
+	args   map[string]argument // nil outside any function
 }
 
 // An argument is an attribute's value, with the scope in which it was written.

@@ -141,6 +141,7 @@ func TestInvalidModelsAreRefusedByCause(t *testing.T) {
 		"\"ghost\" is undefined":     {model(node("Neg", "ghost -> y", nil)), fault.ErrModel},
 		"\"y\" is undefined":         {model(), fault.ErrModel},
 		"\"y\" is defined twice":     {model(node("Neg", "x -> y", nil), node("Abs", "x -> y", nil)), fault.ErrModel},
+		"not in a function":          {model(node("Elu", "x -> y", pb.Attrs{"alpha": pb.Ref("a")})), fault.ErrModel},
 		"input 1 is required":        {model(node("Add", "x -> y", nil)), fault.ErrModel},
 		"nested deeper":              {model(deep), fault.ErrLimit},
 		"does not import the domain": {unimported, fault.ErrModel},
@@ -217,7 +218,7 @@ func TestInitializersAreConstantsUnlessKeptAsInputs(t *testing.T) {
 	requireSame(t, dense.IntVector(11), run(t, m, dense.IntVector(1))[0])
 
 	m = load(t, file, "w")
-	assert.Equal(t, "int64[1]", m.Graph.Inputs[1].Fact.String())
+	assert.Equal(t, "int64[1]", m.Graph.Inputs[1].String())
 	requireSame(t, dense.IntVector(21), run(t, m, dense.IntVector(1), dense.IntVector(20))[0])
 
 	_, err := try(file.Encode(), graph.Limits{}, "x")

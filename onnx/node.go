@@ -57,6 +57,11 @@ func (s *scope) declareNode(p *modelproto.Node, results map[string]*graph.Value)
 	if err := s.spend(parts * (valueCost + len(s.prefix))); err != nil {
 		return n, err
 	}
+	for _, value := range p.Attrs {
+		if _, isRef := value.(modelproto.Ref); isRef && s.args == nil {
+			return n, errors.New("an attribute refers to a function's, but the node is not in a function")
+		}
+	}
 	for _, name := range p.Outputs {
 		v := results[name]
 		if v == nil {

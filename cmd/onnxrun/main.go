@@ -76,7 +76,7 @@ func (a *app) action(work func(ctx context.Context, args []string) error) func(*
 	return func(command *cobra.Command, args []string) (err error) {
 		a.started = true
 		defer fault.Recover(&err)
-		if err := a.settings.check(); err != nil {
+		if err := a.checkFlags(); err != nil {
 			return err
 		}
 		return work(command.Context(), args)

@@ -49,7 +49,7 @@ func (s *settings) addDimFlag(command *cobra.Command) {
 		fmt.Sprintf("`NAME=SIZE` of a dimension of made-up inputs (default: 1 for a first axis, else %d)", feed.OpenSize))
 }
 
-func (s *settings) check() error {
+func (s *settings) checkFlags() error {
 	for name, size := range s.dims {
 		if size < 0 {
 			return usagef("--dim %s=%d: a size cannot be negative", name, size)
