@@ -36,7 +36,7 @@ func Float32s(t *tensor.Tensor) []float32 {
 		return Slice[float32](t)
 	}
 	xs := make([]float32, t.Len())
-	read(xs, t)
+	Decode(xs, t.DType(), Bytes(t))
 	return xs
 }
 
@@ -47,44 +47,48 @@ func Read[T Wide](t *tensor.Tensor) []T {
 		return nil
 	}
 	xs := make([]T, t.Len())
-	read(xs, t)
+	Decode(xs, t.DType(), Bytes(t))
 	return xs
 }
 
-func read[T number](xs []T, t *tensor.Tensor) {
-	switch dtype := t.DType(); dtype {
+// Decode is Read from and to memory that the caller has.
+func Decode[T Wide | float32](xs []T, dtype tensor.DType, data []byte) {
+	switch dtype {
 	case tensor.Float32:
-		convert(xs, Slice[float32](t))
+		convert(xs, As[float32](data))
 	case tensor.Float64:
-		convert(xs, Slice[float64](t))
+		convert(xs, As[float64](data))
 	case tensor.Int8, tensor.Int4, tensor.Int2:
-		convert(xs, Slice[int8](t))
+		convert(xs, As[int8](data))
 	case tensor.Int16:
-		convert(xs, Slice[int16](t))
+		convert(xs, As[int16](data))
 	case tensor.Int32:
-		convert(xs, Slice[int32](t))
+		convert(xs, As[int32](data))
 	case tensor.Int64:
-		convert(xs, Slice[int64](t))
+		convert(xs, As[int64](data))
 	case tensor.Uint8, tensor.Uint4, tensor.Uint2, tensor.Bool:
-		convert(xs, Bytes(t))
+		convert(xs, data)
 	case tensor.Uint16:
-		convert(xs, Slice[uint16](t))
+		convert(xs, As[uint16](data))
 	case tensor.Uint32:
-		convert(xs, Slice[uint32](t))
+		convert(xs, As[uint32](data))
 	case tensor.Uint64:
-		convert(xs, Slice[uint64](t))
-	case tensor.Float16, tensor.BFloat16:
-		format := Format(dtype)
-		for i, code := range Slice[uint16](t) {
-			xs[i] = T(format.Decode(code))
+		convert(xs, As[uint64](data))
+	case tensor.Float16:
+		for i, x := range As[tensor.F16](data) {
+			xs[i] = T(x.Float32())
+		}
+	case tensor.BFloat16:
+		for i, x := range As[tensor.BF16](data) {
+			xs[i] = T(x.Float32())
 		}
 	case tensor.Float8E8M0:
-		for i, code := range Bytes(t) {
+		for i, code := range data {
 			xs[i] = T(minifloat.DecodeE8M0(code))
 		}
 	default:
 		format := Format(dtype)
-		for i, code := range Bytes(t) {
+		for i, code := range data {
 			xs[i] = T(format.Decode(uint16(code)))
 		}
 	}
@@ -94,38 +98,42 @@ func read[T number](xs []T, t *tensor.Tensor) {
 // if t is nil. Floats round to nearest, saturating in the types of eight bits
 // and fewer. Integers truncate and wrap.
 func Write[T Wide](t *tensor.Tensor, xs []T) {
-	if t == nil {
-		return
+	if t != nil {
+		Encode(t.DType(), Bytes(t), xs)
 	}
-	switch dtype := t.DType(); dtype {
+}
+
+// Encode is Write to memory that the caller has.
+func Encode[T Wide](dtype tensor.DType, data []byte, xs []T) {
+	switch dtype {
 	case tensor.Float32:
-		convert(Slice[float32](t), xs)
+		convert(As[float32](data), xs)
 	case tensor.Float64:
-		convert(Slice[float64](t), xs)
+		convert(As[float64](data), xs)
 	case tensor.Int8, tensor.Uint8:
-		wrap(Bytes(t), xs)
+		wrap(data, xs)
 	case tensor.Int16, tensor.Uint16:
-		wrap(Slice[uint16](t), xs)
+		wrap(As[uint16](data), xs)
 	case tensor.Int32, tensor.Uint32:
-		wrap(Slice[uint32](t), xs)
+		wrap(As[uint32](data), xs)
 	case tensor.Int64, tensor.Uint64:
-		wrap(Slice[uint64](t), xs)
+		wrap(As[uint64](data), xs)
 	case tensor.Int4, tensor.Int2:
 		unused := 8 - Bits(dtype)
-		store(Slice[int8](t), xs, func(x T) int8 { return int8(int64(x)) << unused >> unused })
+		store(As[int8](data), xs, func(x T) int8 { return int8(int64(x)) << unused >> unused })
 	case tensor.Uint4, tensor.Uint2:
 		mask := uint8(1)<<Bits(dtype) - 1
-		store(Bytes(t), xs, func(x T) uint8 { return uint8(int64(x)) & mask })
+		store(data, xs, func(x T) uint8 { return uint8(int64(x)) & mask })
 	case tensor.Bool:
-		store(Slice[bool](t), xs, func(x T) bool { return x != 0 })
+		store(As[bool](data), xs, func(x T) bool { return x != 0 })
 	case tensor.Float16, tensor.BFloat16:
 		format := Format(dtype)
-		store(Slice[uint16](t), xs, func(x T) uint16 { return format.Encode(float64(x), false) })
+		store(As[uint16](data), xs, func(x T) uint16 { return format.Encode(float64(x), false) })
 	case tensor.Float8E8M0:
-		store(Bytes(t), xs, func(x T) uint8 { return minifloat.EncodeE8M0(float64(x), minifloat.Up, true) })
+		store(data, xs, func(x T) uint8 { return minifloat.EncodeE8M0(float64(x), minifloat.Up, true) })
 	default:
 		format := Format(dtype)
-		store(Bytes(t), xs, func(x T) uint8 { return uint8(format.Encode(float64(x), true)) })
+		store(data, xs, func(x T) uint8 { return uint8(format.Encode(float64(x), true)) })
 	}
 }
 
@@ -134,7 +142,7 @@ func Convert(t *tensor.Tensor, dtype tensor.DType) *tensor.Tensor {
 	out := New(dtype, t.Shape()...)
 	switch {
 	case dtype == tensor.Float32:
-		read(Slice[float32](out), t)
+		Decode(Slice[float32](out), t.DType(), Bytes(t))
 	case IsFloat(t.DType()):
 		Write(out, Read[float64](t))
 	case t.DType() == tensor.Uint64:

@@ -1,7 +1,6 @@
 package elementwise
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
@@ -102,7 +101,7 @@ func (op *Binary) eval(y *tensor.Tensor, in ...*tensor.Tensor) error {
 		}
 		dense.Write(y, ys)
 	case op.dividesByZero != nil && anyPair(first, last, shape, op.dividesByZero):
-		return errors.New("integer division by zero")
+		return ErrZeroDivisor
 	case op.uints != nil && dense.Unsigned.Has(last.DType()):
 		dense.Write(y, fold(in, shape, op.uints))
 	default:

@@ -99,6 +99,8 @@ func (n narrowing) convert(y, x *tensor.Tensor) error {
 		return n.convert(y, numbers)
 	case to == tensor.String:
 		formatNumbers(dense.Strings(y), x)
+	case to == tensor.Float32: // as 16-bit weights are, with no wider copy between
+		dense.Decode(dense.Slice[float32](y), from, dense.Bytes(x))
 	case dense.TinyFloats.Has(to):
 		n.encode(y, dense.Float64s(x))
 	case dense.IsFloat(from) && dense.TinyInts.Has(to): // these alone round, and do not truncate

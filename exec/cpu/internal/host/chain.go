@@ -18,19 +18,17 @@ import (
 
 func init() {
 	compiles(func(_ *device, n *graph.Node, op *fuse.Chain) (*kernel, error) { return compileChain(n, op), nil })
-	compiles(compileElementwise[*elementwise.Unary])
-	compiles(compileElementwise[*elementwise.Binary])
-	compiles(compileElementwise[*elementwise.Clip])
-	compiles(compileElementwise[*elementwise.Where])
-	compiles(compileElementwise[*elementwise.Cast])
 }
 
-// compileElementwise compiles a node that was not made part of a chain.
-func compileElementwise[Op graph.Operator](_ *device, n *graph.Node, _ Op) (*kernel, error) {
-	if isChainable(n) {
-		return compileChain(n, fuse.ChainOf(n)), nil
+// chainOr compiles a node that was not made part of a chain: as a chain of one if
+// it can be, and otherwise with bind.
+func chainOr[Op graph.Operator](bind func(site, Op) *backend.Launch) func(*device, *graph.Node, Op) (*kernel, error) {
+	return func(_ *device, n *graph.Node, op Op) (*kernel, error) {
+		if isChainable(n) {
+			return compileChain(n, fuse.ChainOf(n)), nil
+		}
+		return &kernel{bind: func(s site) (*backend.Launch, error) { return bind(s, op), nil }}, nil
 	}
-	return nil, nil
 }
 
 // isChainable reports whether a vector program can compute a node.

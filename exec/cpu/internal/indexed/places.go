@@ -1,0 +1,107 @@
+// Package indexed moves elements of any size to and from places that other tensors name. It checks every index.
+package indexed
+
+import (
+	"github.com/onnxrun/onnxrun/internal/dense"
+	"github.com/onnxrun/onnxrun/internal/ops/index"
+)
+
+// Indices are the elements of an index tensor, in the field that matches its type.
+type Indices struct {
+	Narrow []int32
+	Wide   []int64
+}
+
+// at returns an index into an axis of size n, counted from the start, and whether it is in range.
+func (x *Indices) at(i, n int) (int, bool) {
+	v := x.raw(i)
+	v += n & (v >> 63)
+	return v, uint(v) < uint(n)
+}
+
+func (x *Indices) raw(i int) int {
+	if x.Wide != nil {
+		return int(x.Wide[i])
+	}
+	return int(x.Narrow[i])
+}
+
+func (x *Indices) outOfRange(i, n int) error {
+	_, err := index.Resolve(x.raw(i), n)
+	return err
+}
+
+// Places is a rule by which indices name equal runs of elements in an array.
+type Places struct {
+	count, run int
+	// locate gives the positions, in runs, of those from the first on.
+	locate func(positions []int, first int, indices *Indices) error
+}
+
+// Slices is Gather's rule: each of n indices names a slice along an axis.
+func Slices(dims []int, axis, n int) Places {
+	outer, along, inner := dense.Split(dims, axis)
+	return Places{outer * n, inner, func(positions []int, first int, indices *Indices) error {
+		base, i := first/n*along, first%n
+		for k := range positions {
+			v, ok := indices.at(i, along)
+			if !ok {
+				return indices.outOfRange(i, along)
+			}
+			positions[k] = base + v
+			if i++; i == n {
+				base, i = base+along, 0
+			}
+		}
+		return nil
+	}}
+}
+
+// Elements is GatherElements' rule: each index replaces its own position along an axis.
+func Elements(dims, indexDims []int, axis int) Places {
+	strides, last := dense.Strides(dims), len(dims)-1
+	along, stride, width := dims[axis], strides[axis], indexDims[last]
+	strides[axis] = 0
+	return Places{dense.Count(indexDims), 1, func(positions []int, first int, indices *Indices) error {
+		for len(positions) > 0 {
+			base, step := 0, strides[last]
+			for a, rest := last, first; a >= 0; a-- {
+				base, rest = base+rest%indexDims[a]*strides[a], rest/indexDims[a]
+			}
+			row := positions[:min(len(positions), width-first%width)]
+			for k := range row {
+				v, ok := indices.at(first+k, along)
+				if !ok {
+					return indices.outOfRange(first+k, along)
+				}
+				row[k] = base + k*step + v*stride
+			}
+			positions, first = positions[len(row):], first+len(row)
+		}
+		return nil
+	}}
+}
+
+// Tuples is GatherND's rule: the indices' last axis holds positions along the axes that follow the shared ones.
+func Tuples(dims, indexDims []int, shared int) Places {
+	last := len(indexDims) - 1
+	sizes, perBatch := dims[shared:][:indexDims[last]], dense.Count(indexDims[shared:last])
+	return Places{dense.Count(indexDims[:last]), dense.Count(dims[shared+len(sizes):]), func(positions []int, first int, indices *Indices) error {
+		i := first * len(sizes)
+		for k := range positions {
+			position := 0
+			if shared > 0 {
+				position = (first + k) / perBatch
+			}
+			for _, n := range sizes {
+				v, ok := indices.at(i, n)
+				if !ok {
+					return indices.outOfRange(i, n)
+				}
+				position, i = position*n+v, i+1
+			}
+			positions[k] = position
+		}
+		return nil
+	}}
+}
