@@ -31,7 +31,8 @@ func (s *Session) Run(ctx context.Context, in Values) (Values, error) {
 }
 
 // BindOutput makes later runs deliver the named output in t, which must have
-// its type and shape. A nil t undoes that.
+// its type and shape. A nil t undoes that. t may be in the memory of the
+// model's GPU.
 func (s *Session) BindOutput(name string, t *tensor.Tensor) error {
 	return s.engine().BindOutput(name, t)
 }

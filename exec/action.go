@@ -113,11 +113,11 @@ func (f *frame) checkSize(s *step, size int) error {
 
 func (f *frame) bindKernel(s *step, in graph.Facts, out []graph.Fact) (*backend.Launch, error) {
 	if _, ok := s.Node.Op.(plan.Transfer); ok {
-		name, move := "download", f.session.device.Download
+		name := "download"
 		if s.place == plan.Device {
-			name, move = "upload", f.session.device.Upload
+			name = "upload"
 		}
-		return &backend.Launch{Name: name, Run: func(a *backend.Args) error { return move(a.Out[0], a.In[0]) }}, nil
+		return &backend.Launch{Name: name, Run: func(a *backend.Args) error { return f.session.transfer(a.Out[0], a.In[0]) }}, nil
 	}
 	if s.kernel == nil || slices.ContainsFunc(in, func(f *graph.Fact) bool { return f != nil && f.Kind != graph.KindTensor }) {
 		return nil, nil

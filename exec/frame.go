@@ -62,7 +62,7 @@ func (f *frame) run(ctx context.Context, in, captures []tensor.Value) (out []ten
 	}
 	f.current = nil
 	for k, slot := range f.program.schedule.Outputs {
-		if err := f.results.set(k, f.values[slot]); err != nil {
+		if err := f.setResult(k, f.values[slot]); err != nil {
 			return nil, err
 		}
 	}
@@ -176,7 +176,7 @@ func (f *frame) provide(b *binding, a *action, s *step, j int) (err error) {
 		dense.Fields(&o.tensor).Strings = make([]string, o.tensor.Len())
 	case o.size == 0:
 	case k != plan.None:
-		block, err = f.results.reserve(k, o.size)
+		block, err = f.reserve(s, slot, k, o.size)
 	case !a.late:
 		block = f.arenas[s.place].Slice(b.layout.Offsets[slot], o.size)
 	default:

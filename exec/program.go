@@ -19,6 +19,7 @@ type Program struct {
 	steps    []step
 	// constants holds, by slot, the host constants that a run may read.
 	constants []tensor.Value
+	hostReads []bool // by root slot
 }
 
 // step is a scheduled node with all that was compiled for it.
@@ -77,6 +78,7 @@ type compiler struct {
 func (c *compiler) compile(g *graph.Graph) (*Program, error) {
 	p := &Program{target: c.target}
 	planner.Schedule(g, &p.schedule)
+	p.hostReads = hostReads(&p.schedule)
 	p.steps = make([]step, len(p.schedule.Steps))
 	for i := range p.steps {
 		s := &p.steps[i]

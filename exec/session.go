@@ -16,6 +16,7 @@ type Session struct {
 	memories [plan.Places]memory
 	device   backend.AsyncQueue // nil without an accelerator
 	main     *frame
+	resident
 }
 
 // NewSession returns a session of the program.
@@ -44,9 +45,15 @@ func (p *Program) NewSession(options plan.RunOptions) (*Session, error) {
 
 // Run computes the graph's outputs from inputs that fit its declared types.
 // Unless outputs are given away, they are valid until the next Run ends, and
-// may be that Run's inputs.
+// may be that Run's inputs. It may replace entries of in.
 func (s *Session) Run(ctx context.Context, in []tensor.Value) ([]tensor.Value, error) {
+	if err := s.fetch(in); err != nil {
+		return nil, err
+	}
 	out, err := s.main.run(ctx, in, nil)
+	if err == nil {
+		err = s.deliver(out)
+	}
 	if s.device != nil {
 		if failure := s.device.Finish(); err == nil && failure != nil {
 			return nil, failure

@@ -80,6 +80,8 @@ type AsyncQueue interface {
 	Upload(dst, src *tensor.Tensor) error
 	// Download waits for earlier work, then copies a device tensor to the host.
 	Download(dst, src *tensor.Tensor) error
+	// Copy copies a tensor within the device.
+	Copy(dst, src *tensor.Tensor) error
 	// Finish ends a run, successful or not. It waits for all work, and reports
 	// any failure of it.
 	Finish() error

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -79,6 +80,9 @@ func (m *Model) check(i int, list []tensor.Value) error {
 		}
 		return fmt.Errorf("missing: want %v", want.Fact)
 	}
+	if isOnDevice(list[i]) && m.stateOf(i) != nil {
+		return errors.New("a state must be given in host memory")
+	}
 	return fits(list[i], &want.Fact, true)
 }
 
@@ -129,6 +133,9 @@ func fits(v tensor.Value, want *graph.Fact, withShape bool) error {
 		return fmt.Errorf("wrong type: got %v, want %v", v, want)
 	}
 	for i, elem := range contents {
+		if isOnDevice(elem) {
+			return fmt.Errorf("element %d: a container's tensors must be in host memory", i)
+		}
 		if err := fits(elem, want.Elem, false); err != nil {
 			return fmt.Errorf("element %d: %w", i, err)
 		}

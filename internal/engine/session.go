@@ -171,7 +171,9 @@ func (s *Session) name(out []tensor.Value) (Values, error) {
 			if !ok || src.DType() != dst.DType() || !slices.Equal(src.Shape(), dst.Shape()) {
 				return nil, fault.Errorf(fault.ErrInput, "output %q is %v, but the tensor bound to it is %v", port.Name, out[k], dst)
 			}
-			dense.Copy(dst, 0, src, 0, src.Len())
+			if !isOnDevice(dst) { // the executor has delivered those
+				dense.Copy(dst, 0, src, 0, src.Len())
+			}
 			named[port.Name] = dst
 		}
 	}
@@ -187,11 +189,33 @@ func (s *Session) BindOutput(name string, t *tensor.Tensor) error {
 	if k < 0 {
 		return fault.Errorf(fault.ErrInput, "the model has no output %q", name)
 	}
+	if err := s.enter(); err != nil {
+		return err
+	}
+	defer s.leave()
+	if err := s.executor.DeliverTo(k, t); err != nil {
+		return fmt.Errorf("output %q: %w", name, err)
+	}
 	if s.bound == nil {
 		s.bound = map[int]*tensor.Tensor{}
 	}
 	s.bound[k] = t
 	return nil
+}
+
+// Stage returns a copy of t on the model's device, which lasts as long as the
+// session, or t if there is none.
+func (s *Session) Stage(t *tensor.Tensor) (*tensor.Tensor, error) {
+	if err := s.enter(); err != nil {
+		return nil, err
+	}
+	defer s.leave()
+	return s.executor.Stage(t)
+}
+
+func isOnDevice(v tensor.Value) bool {
+	t, ok := v.(*tensor.Tensor)
+	return ok && t != nil && dense.Fields(t).Remote.Block != nil
 }
 
 // State returns a copy of what the next run would feed to an input, or nil if
