@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/onnxrun/onnxrun/exec/cpu/internal/isa"
+	"github.com/onnxrun/onnxrun/exec/cpu/internal/kerneltest"
 )
 
 var funcs = map[string]Func{
@@ -26,7 +27,7 @@ func TestApplyMatchesFloat64(t *testing.T) {
 	for x := float32(-12); x < 12; x += 0.0137 {
 		xs = append(xs, x)
 	}
-	for _, level := range isa.Available() {
+	for _, level := range kerneltest.Levels(t) {
 		for name, f := range funcs {
 			t.Run(fmt.Sprint(level, "/", name), func(t *testing.T) {
 				floor := 1.0
@@ -48,7 +49,7 @@ func TestApplyMatchesFloat64(t *testing.T) {
 }
 
 func TestApplySkipsTheGapsBetweenRows(t *testing.T) {
-	for _, level := range isa.Available() {
+	for _, level := range kerneltest.Levels(t) {
 		x := slices.Repeat([]float32{-1}, 3*21)
 		Relu().Apply(level, x, 3, 19, 21)
 		require.Equal(t, slices.Repeat(append(make([]float32, 19), -1, -1), 3), x, level)

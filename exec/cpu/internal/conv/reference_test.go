@@ -22,7 +22,7 @@ func product(sizes []int) int {
 }
 
 func eachLevel(t *testing.T, test func(*testing.T, isa.Level)) {
-	for _, level := range isa.Available() {
+	for _, level := range kerneltest.Levels(t) {
 		t.Run(level.String(), func(t *testing.T) { test(t, level) })
 	}
 }

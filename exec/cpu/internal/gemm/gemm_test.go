@@ -16,7 +16,7 @@ import (
 const tolerance = 2e-5
 
 func eachLevel(t *testing.T, test func(*testing.T, isa.Level)) {
-	for _, level := range isa.Available() {
+	for _, level := range kerneltest.Levels(t) {
 		t.Run(level.String(), func(t *testing.T) { test(t, level) })
 	}
 }

@@ -66,8 +66,8 @@ func Team(tb testing.TB, threads int) *workers.Team {
 func OnEveryLevel(t *testing.T, want []float64, tolerance float64, run func(isa.Level, *workers.Team) []float32) {
 	t.Helper()
 	team := Team(t, 3)
-	for _, level := range isa.Available() {
-		if level == isa.Generic && testing.Short() && len(isa.Available()) > 1 {
+	for _, level := range Levels(t) {
+		if level == isa.Generic && testing.Short() && len(Levels(t)) > 1 {
 			continue
 		}
 		passed := t.Run(level.String(), func(t *testing.T) {

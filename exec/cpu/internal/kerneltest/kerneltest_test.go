@@ -7,6 +7,8 @@ import (
 	"unsafe"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/onnxrun/onnxrun/exec/cpu/internal/isa"
 )
 
 func TestGuardPagesFault(t *testing.T) {
@@ -33,4 +35,10 @@ func TestWithinIsStrictAboutNonFiniteValues(t *testing.T) {
 	} {
 		assert.Equal(t, c.ok, within(c.want, c.got, 0.1, 0.1), "%+v", c)
 	}
+}
+
+func TestLevelsNarrowToTheNamedOne(t *testing.T) {
+	assert.Contains(t, Levels(t), isa.Best(), "under an emulator, this checks that it offers the set that was asked for")
+	t.Setenv("ONNXRUN_TEST_ISA", "generic")
+	assert.Equal(t, []isa.Level{isa.Generic}, Levels(t))
 }

@@ -33,7 +33,7 @@ func checkCopy(t *testing.T, size int, dims []int, d, s View) {
 		src[i] = byte(uint32(i)*2654435761>>24) | 1
 	}
 	naiveCopy(want, src, size, dims, d, s)
-	for _, level := range isa.Available() {
+	for _, level := range kerneltest.Levels(t) {
 		got := kerneltest.Clone(t, make([]byte, len(want)))
 		PlanCopy(level, size, dims, d, s).Run(kerneltest.Team(t, 3), got, src)
 		require.True(t, bytes.Equal(want, got), "%v: %d-byte elements, dims %v, from %v to %v", level, size, dims, s, d)

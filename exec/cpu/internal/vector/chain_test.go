@@ -52,7 +52,7 @@ func TestUnaryOperations(t *testing.T) {
 		Log: math.Log, Sin: math.Sin, Cos: math.Cos, Reciprocal: func(x float64) float64 { return 1 / x },
 		Softplus: func(x float64) float64 { return choose(x > 100, x, math.Log1p(math.Exp(x))) },
 	} {
-		for _, level := range isa.Available() {
+		for _, level := range kerneltest.Levels(t) {
 			t.Run(fmt.Sprint(op, level), func(t *testing.T) {
 				for _, x := range [][]float32{ordinary, landmarks} {
 					got := evaluate(t, level, func(b *Builder, x ...Value) Value { return b.Apply(op, x...) }, x)
@@ -92,7 +92,7 @@ func TestBinaryOperations(t *testing.T) {
 		Equal:       func(x, y float64) float64 { return float64(flag(x == y)) },
 	} {
 		want := tabulate(len(x), func(i int) float64 { return f(float64(x[i]), float64(y[i])) })
-		for _, level := range isa.Available() {
+		for _, level := range kerneltest.Levels(t) {
 			t.Run(fmt.Sprint(op, level), func(t *testing.T) {
 				got := evaluate(t, level, func(b *Builder, x ...Value) Value { return b.Apply(op, x...) }, x, y)
 				kerneltest.Within(t, want, got, 1e-44, choose(op == Pow, 1e-5, 1e-6))

@@ -166,7 +166,7 @@ func TestFloat16Conversion(t *testing.T) {
 		halves[i] = tensor.F16(i * step)
 	}
 	floats := kerneltest.Clone(t, slices.Concat(landmarks[:len(landmarks)-1], []float32{2049, 2051, 65519, 65520, 3e-8}, kerneltest.Random(t, 1, 100)))
-	for _, level := range isa.Available() {
+	for _, level := range kerneltest.Levels(t) {
 		c, wide, narrow := NewConverter(level), kerneltest.Floats(t, len(halves)), kerneltest.AtEnd[tensor.F16](t, len(floats))
 		c.Widen(kerneltest.Team(t, 2), wide, halves)
 		kerneltest.Within(t, tabulate(len(halves), func(i int) float64 { return float64(halves[i].Float32()) }), wide, 0, 0)

@@ -154,23 +154,14 @@ func (t *tile) accumulate() {
 	a := t.rowPointers()
 	b, segment := t.Arg("b"), t.Arg("segments")
 	k, left := t.Scalar(), t.Scalar()
-	weights := t.Vecs(t.vectors)
-	splats := t.Vecs(min(2, t.FreeVecs()))
 	rowBytes := t.vectors * t.Bytes()
 
+	multiply := t.multiplyBySplats
+	if t.ISA == vm.NEON {
+		multiply = t.multiplyByLanes
+	}
 	steps := func(n int) {
-		for i := range n {
-			for v, w := range weights {
-				t.Move(w, b.At(i*rowBytes+v*t.Bytes()))
-			}
-			for r, row := range t.sums {
-				x := splats[r%len(splats)]
-				t.Move(x, a[r].Index(k, 4).Plus(4*i).Splat())
-				for v, sum := range row {
-					t.MulAdd(sum, x, weights[v], sum)
-				}
-			}
-		}
+		t.Scope(func() { multiply(a, k, b, n) })
 		t.Inc(b, vm.Imm(n*rowBytes))
 		t.Inc(k, vm.Imm(n))
 	}
@@ -200,6 +191,45 @@ func (t *tile) accumulate() {
 	t.Times(left, left, vm.Imm(segmentBytes))
 	t.Inc(left, t.Field("segments"))
 	t.Branch(segment, vm.LT, left, next)
+}
+
+// multiplyBySplats adds the products of n columns of A, from k on, with n rows of the panel at b.
+func (t *tile) multiplyBySplats(a []vm.Scalar, k, b vm.Scalar, n int) {
+	weights := t.Vecs(t.vectors)
+	splats := t.Vecs(min(2, t.FreeVecs()))
+	for i := range n {
+		for v, w := range weights {
+			t.Move(w, b.At((i*t.vectors+v)*t.Bytes()))
+		}
+		for r, row := range t.sums {
+			x := splats[r%len(splats)]
+			t.Move(x, a[r].Index(k, 4).Plus(4*i).Splat())
+			for v, sum := range row {
+				t.MulAdd(sum, x, weights[v], sum)
+			}
+		}
+	}
+}
+
+// multiplyByLanes is multiplyBySplats for NEON, where one load of a row of A serves four columns.
+// The largest tile has 24 sums and 6 rows, which leaves two registers for the weights to take turns in.
+func (t *tile) multiplyByLanes(a []vm.Scalar, k, b vm.Scalar, n int) {
+	rows, weights := t.Vecs(t.rows), t.Vecs(2)
+	for r, x := range rows {
+		if at := a[r].Index(k, 4); n == t.Lanes {
+			t.Move(x, at)
+		} else {
+			t.Move(x, at.Splat())
+		}
+	}
+	for j := range n * t.vectors {
+		w := weights[j%len(weights)]
+		t.Move(w, b.At(j*t.Bytes()))
+		for r, x := range rows {
+			sum := t.sums[r][j%t.vectors]
+			t.MulAdd(sum, w, x.Lane(j/t.vectors), sum)
+		}
+	}
 }
 
 // finish adds the residual, clips and stores.

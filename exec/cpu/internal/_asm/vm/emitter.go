@@ -30,6 +30,7 @@ type target struct {
 
 var architectures = []architecture{
 	{"amd64", []target{{AVX2, newX86}, {AVX512, newX86}}},
+	{"arm64", []target{{NEON, newARM}}},
 }
 
 // An emitter writes one function for one instruction set. The Machine methods of the same names

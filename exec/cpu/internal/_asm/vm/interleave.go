@@ -7,12 +7,17 @@ import "slices"
 // must be independent and free of branches, and each gets an equal share of the free vectors.
 func (m *Machine) Interleave(n int, body func(i int)) {
 	text, start := &m.file.text, m.file.text.Len()
+	var shared []Vec
+	if m.ISA == NEON && n > 1 { // where most operands pass through a temporary
+		defer m.scope()()
+		shared = m.Vecs(2)
+	}
 	free, share := m.free.vectors, len(m.free.vectors)/n
 	bodies, longest := make([][]string, n), 0
 	for i := range bodies {
 		m.ends = nil
 		m.Scope(func() {
-			m.free.vectors = free[i*share:][:share]
+			m.free.vectors, m.free.shared = free[i*share:][:share], shared
 			body(i)
 		})
 		from := start
@@ -35,6 +40,7 @@ func (m *Machine) Interleave(n int, body func(i int)) {
 // Interleave keeps them together.
 func (m *Machine) operation() (end func()) {
 	endScope := m.scope()
+	m.free.vectors, m.free.shared = slices.Concat(m.free.shared, m.free.vectors), nil
 	m.depth++
 	return func() {
 		endScope()

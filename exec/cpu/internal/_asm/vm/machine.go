@@ -27,6 +27,7 @@ type registers struct {
 	scalars []Scalar
 	vectors []Vec
 	masks   []Mask
+	shared  []Vec // lent to each vector operation within an Interleave
 }
 
 func take[R any](free *[]R, kind string) R {

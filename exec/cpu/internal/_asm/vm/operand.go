@@ -1,11 +1,15 @@
 package vm
 
-import "math"
+import (
+	"fmt"
+	"math"
+	"strconv"
+)
 
 // Int is a 64-bit integer or pointer operand: a [Scalar], an [Imm] or a [Mem].
 type Int interface{ isInt() }
 
-// Source is a vector operand: a [Vec], a [Mem], a [Splat] or a [Const].
+// Source is a vector operand: a [Vec], a [Mem], a [Splat], a [Const] or, on NEON, a [Lane].
 type Source interface{ isSource() }
 
 // Scalar is a 64-bit general register. The zero Scalar is no register.
@@ -27,6 +31,13 @@ type Mem struct {
 
 // Splat is the 4 bytes at an address, repeated in every lane.
 type Splat struct{ mem Mem }
+
+// Lane is one lane of a register, repeated in every lane. Only NEON has it, and there it is free
+// as the second factor of [Machine.MulAdd].
+type Lane struct {
+	vec   Vec
+	index int
+}
 
 // Const is a bit pattern repeated in every lane.
 type Const uint32
@@ -74,6 +85,20 @@ func (a Mem) Plus(disp int) Mem {
 // Splat returns the operand that repeats the 4 bytes at a.
 func (a Mem) Splat() Splat { return Splat{a} }
 
+// offset spells the part of the address that is not in registers.
+func (a Mem) offset() string {
+	switch {
+	case a.disp == 0:
+		return a.symbol
+	case a.symbol == "":
+		return strconv.Itoa(a.disp)
+	}
+	return fmt.Sprintf("%s%+d", a.symbol, a.disp)
+}
+
+// Lane returns the operand that repeats one of v's lanes.
+func (v Vec) Lane(index int) Lane { return Lane{v, index} }
+
 // Number returns the register's number, for encoding an instruction by hand.
 func (v Vec) Number() int { return v.n }
 
@@ -83,4 +108,5 @@ func (Mem) isInt()      {}
 func (Vec) isSource()   {}
 func (Mem) isSource()   {}
 func (Splat) isSource() {}
+func (Lane) isSource()  {}
 func (Const) isSource() {}

@@ -45,13 +45,7 @@ func (x x86) operand(a any) string {
 	case Const:
 		return x.repeated(a, x.Lanes)
 	case Mem:
-		text := a.symbol
-		if a.disp != 0 && text != "" {
-			text += fmt.Sprintf("%+d", a.disp)
-		} else if a.disp != 0 {
-			text = strconv.Itoa(a.disp)
-		}
-		text += "(" + a.base.name + ")"
+		text := a.offset() + "(" + a.base.name + ")"
 		if a.scale != 0 {
 			text += fmt.Sprintf("(%s*%d)", a.index.name, a.scale)
 		}
