@@ -18,15 +18,32 @@ LIGHT_STAMP := $(LIGHT)/installed-$(call checksum,tools/requirements.txt)
 FULL_STAMP := $(FULL)/installed-$(call checksum,tools/requirements.txt tools/requirements-full.txt)
 GOLANGCI_STAMP := .cache/bin/installed-golangci-lint-$(GOLANGCI_VERSION)
 
-.PHONY: test test-full test-data models bench lint generate onnxrun
+# The packages that have generated kernels.
+KERNELS := $(dir $(wildcard ./exec/cpu/internal/*/kernels_amd64.s))
+PLATFORMS := linux/amd64 linux/arm64 linux/riscv64 darwin/amd64 darwin/arm64 windows/amd64 wasip1/wasm
 
-test: test-data
+.PHONY: test test-full test-neon test-avx512 test-data cross models bench lint generate onnxrun
+
+test: test-data test-neon
 	ONNXRUN_REQUIRE=test go test ./...
 	$(LIGHT)/bin/python -m pytest --quiet bench
 
 test-full: test-data $(FULL_STAMP)
 	$(FULL)/bin/python -m models all
 	ONNXRUN_REQUIRE=full go test -timeout 60m ./...
+
+test-neon:
+	tools/emulate-neon -short -vet=off $(KERNELS)
+
+test-avx512:
+	tools/emulate-avx512 $(KERNELS)
+
+cross:
+	for platform in $(PLATFORMS); do \
+		echo $$platform; \
+		CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} go build -o /dev/null ./cmd/onnxrun || exit; \
+	done
+	CGO_ENABLED=0 go build -tags purego -o /dev/null ./cmd/onnxrun
 
 test-data: $(LIGHT_STAMP) .cache/onnx-data
 	$(LIGHT)/bin/python -m models minilm
