@@ -56,7 +56,7 @@ class Prepared(base.BackendRep):
             for name, data in files.items():
                 Path(scratch, name).write_bytes(data)
 
-            paths = [Path(scratch, name) for name in files]
+            paths = [str(Path(scratch, name)) for name in files]
             arguments = [*COMMAND, *paths, "-o", scratch, "--output-format", "pb"]
             done = subprocess.run(arguments, capture_output=True, text=True, check=False)
             if done.returncode != 0:
