@@ -69,7 +69,9 @@ func (m *Model) compile(src *source.Source, options Options) (err error) {
 		return err
 	}
 	if !options.NoOptimize {
-		if err := optimize.Graph(g, optimize.Config{Memory: m.target.Memory, Logger: options.Logger}); err != nil {
+		// Only the host has integer kernels.
+		config := optimize.Config{Memory: m.target.Memory, Logger: options.Logger, KeepQuantized: m.target.Accelerator == nil}
+		if err := optimize.Graph(g, config); err != nil {
 			return fault.Default(fault.ErrModel, err)
 		}
 	}

@@ -3,6 +3,7 @@ package fuse
 import (
 	"slices"
 
+	"github.com/onnxrun/onnxrun/internal/dense"
 	"github.com/onnxrun/onnxrun/internal/graph"
 	"github.com/onnxrun/onnxrun/internal/rewrite"
 )
@@ -36,7 +37,7 @@ func AbsorbEpilogue(c *rewrite.Context, n *graph.Node) []*graph.Value {
 type draft struct {
 	node, view *graph.Node
 	op         Layer
-	inputs     [Residual + 1]*graph.Value
+	inputs     [layerInputs]*graph.Value
 }
 
 // openLayer finds the layer whose only use is v, if it has no activation yet.
@@ -53,7 +54,7 @@ func openLayer(v *graph.Value) (l draft, ok bool) {
 	}
 	l.op, ok = l.node.Op.(Layer)
 	copy(l.inputs[:], l.node.Inputs)
-	return l, ok && !l.node.OnDevice && l.op.Epilogue() == Activation{}
+	return l, ok && !l.node.OnDevice && dense.IsFloat(v.DType) && l.op.Epilogue() == Activation{}
 }
 
 func (l *draft) scale(factor float64) bool {

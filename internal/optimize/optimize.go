@@ -16,13 +16,19 @@ import (
 type Config struct {
 	Memory *budget.Budget
 	Logger *slog.Logger
+	// KeepQuantized leaves quantised weights for the back end to use or to fold.
+	KeepQuantized bool
 }
 
 // Graph optimises an annotated graph and its bodies.
 func Graph(g *graph.Graph, config Config) error {
+	fold := FoldConstants(config.Memory)
+	if config.KeepQuantized {
+		fold = sparingQuantized(fold)
+	}
 	return g.Walk(func(g *graph.Graph) error {
 		simplify := []rewrite.Rule{
-			inlineBranch, foldShapes, FoldConstants(config.Memory), expandComposite, dropNoOp,
+			inlineBranch, foldShapes, fold, expandComposite, dropNoOp,
 			MergeTransposes, mergeReshapes, splitSum,
 		}
 		recognize := []rewrite.Rule{

@@ -11,6 +11,7 @@ import (
 	"github.com/onnxrun/onnxrun/internal/ops/elementwise"
 	"github.com/onnxrun/onnxrun/internal/ops/move"
 	"github.com/onnxrun/onnxrun/internal/ops/norm"
+	"github.com/onnxrun/onnxrun/internal/ops/quant"
 	"github.com/onnxrun/onnxrun/internal/ops/reduce"
 	"github.com/onnxrun/onnxrun/internal/ops/sample"
 	"github.com/onnxrun/onnxrun/internal/optimize"
@@ -33,9 +34,13 @@ func channelsLast(v *graph.Value) *graph.Value {
 	}
 	x := v.Producer.Inputs[0]
 	if x.Producer != nil {
-		switch x.Producer.Op.(type) {
+		switch op := x.Producer.Op.(type) {
 		case fuse.Convolution, fuse.ChannelsLast:
 			return x
+		case fuse.IntegerLayer:
+			if op.Conv != nil {
+				return x
+			}
 		}
 	}
 	if v.Producer.Attrs[sunk] != nil {
@@ -63,7 +68,7 @@ func newSinker(c *rewrite.Context, n *graph.Node, rank int) sinker {
 
 func sinkTranspose(c *rewrite.Context, n *graph.Node) []*graph.Value {
 	first := slices.IndexFunc(n.Inputs, func(v *graph.Value) bool { return channelsLast(v) != nil })
-	if first < 0 || n.Schema == nil || !rewrite.Ranked(n) {
+	if first < 0 || n.Schema == nil && n.Op != (fuse.FlipSigns{}) || !rewrite.Ranked(n) {
 		return nil
 	}
 	s := newSinker(c, n, n.Inputs[first].Rank())
@@ -156,6 +161,13 @@ func (s sinker) single(x *graph.Value) []*graph.Value {
 		moved := *op
 		moved.Axis = s.axis(op.Axis)
 		return s.redo(&moved, inputs...)
+	case *quant.QuantizeLinear, *quant.DequantizeLinear, fuse.FlipSigns:
+		if len(inputs) == 1 || fuse.IsPerTensor(n) {
+			return s.redo(op, inputs...)
+		}
+	case *quant.DynamicQuantizeLinear:
+		outputs := s.apply(op, x)
+		return append(s.restore(outputs[:1]), outputs[1:]...)
 	case *move.Slice:
 		return s.slice(x)
 	case *move.Pad:

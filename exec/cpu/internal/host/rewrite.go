@@ -20,12 +20,13 @@ func (d *device) Rewrite(g *graph.Graph) error {
 	fold := optimize.FoldConstants(d.Memory)
 	// Each stage needs the one before it to have finished.
 	for _, stage := range [][]rewrite.Rule{
+		d.integerRules(),
 		{fold, widenHalves()},
 		{fuse.Attentions(isFloat32)},
 		append(lower, fold, optimize.MergeTransposes, sinkTranspose),
 		{products},
 		{fuse.Copies(func(*graph.Node) bool { return true })},
-		{fold, fuse.AbsorbEpilogue},
+		{fold, fuse.AbsorbScales, fuse.AbsorbQuantization, fuse.AbsorbEpilogue},
 		{fuseSeparable, fuse.Chains(isChainable)},
 	} {
 		if err := rewrite.Apply(g, d.Logger, stage...); err != nil {

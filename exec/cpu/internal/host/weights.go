@@ -3,6 +3,7 @@ package host
 import (
 	"github.com/onnxrun/onnxrun/internal/dense"
 	"github.com/onnxrun/onnxrun/internal/graph"
+	"github.com/onnxrun/onnxrun/tensor"
 )
 
 // allocator returns memory for so many packed weights.
@@ -36,14 +37,19 @@ func (d *device) pack(f func(alloc allocator) error) (err error) {
 
 // load returns the elements of a float32 constant, or nil if v is omitted.
 func (d *device) load(v *graph.Value) ([]float32, error) {
+	t, err := d.loadTensor(v)
+	return dense.Slice[float32](t), err
+}
+
+// loadTensor is load for a constant of any type.
+func (d *device) loadTensor(v *graph.Value) (*tensor.Tensor, error) {
 	if v == nil {
 		return nil, nil
 	}
 	if err := d.Memory.Allow(dense.ByteSize(v.DType, v.Dims())); err != nil {
 		return nil, err
 	}
-	t, err := v.Constant.Load()
-	return dense.Slice[float32](t), err
+	return v.Constant.Load()
 }
 
 // recycler is an allocator for weights that are inputs, and so are packed on
