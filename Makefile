@@ -52,6 +52,7 @@ models: $(FULL_STAMP)
 	$(FULL)/bin/python -m models $(MODELS)
 
 bench: onnxrun $(FULL_STAMP)
+	go build -o .cache/bin/workload ./bench/workload
 	$(FULL)/bin/python -m bench $(BENCH)
 
 lint: $(LIGHT_STAMP) $(GOLANGCI_STAMP)

@@ -7,12 +7,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.process import execute
+from bench.process import CommandError, execute
 from bench.suites import Case
+from models import registry
 
 OURS = "onnxrun"
 BASELINE = "onnxruntime"
 FEWEST_RUNS = 3
+WORKLOAD_DRIVER = registry.ROOT / ".cache" / "bin" / "workload"  # `make bench` builds it.
 
 # One figure for each runtime.
 Figures = dict[str, float]
@@ -29,6 +31,8 @@ class Contest:
 
     def latency(self, case: Case, threads: int) -> Figures:
         """Return the median, over the rounds, of each runtime's median milliseconds per run."""
+        if case.workload:
+            return self._workload(case, threads)
         runs = 0
 
         def turn(runtime: str) -> list[float]:
@@ -45,6 +49,16 @@ class Contest:
             result = _peer(runtime, case, threads, *length)
             runs = int(result["runs"])
             return [result["median_ms"]]
+
+        return self._in_turns(turn)[0]
+
+    def _workload(self, case: Case, threads: int) -> Figures:
+        def turn(runtime: str) -> list[float]:
+            if runtime not in (OURS, BASELINE):
+                raise CommandError(f"{runtime} has no {case.workload} workload")
+            driver = [WORKLOAD_DRIVER] if runtime == OURS else [sys.executable, "-m", "bench.workloads"]
+            done = execute(*driver, "-threads", threads, case.workload, case.files[0])
+            return [json.loads(done.output)["mean_ms"]]
 
         return self._in_turns(turn)[0]
 

@@ -13,6 +13,7 @@ class Case:
     model: str
     data_set: int = 0
     note: str = ""
+    workload: str = ""  # One of bench/workloads.py, which then makes the inputs.
 
     @property
     def label(self) -> str:
@@ -35,6 +36,10 @@ SUITES = {
         Case("resnet50", 1, "batch 8"),
         Case("minilm", 1, "2 sentences of 37 tokens"),
         Case("minilm", 2, "8 tokens"),
+    ],
+    "streams": [
+        Case("minilm", note="lengths from 8 to 256", workload="stream"),
+        Case("distilgpt2", note="each of 256 tokens", workload="decode"),
     ],
     "int8": [Case("minilm-int8"), Case("resnet50-qdq")],
     "fp16": [Case("resnet18-fp16")],

@@ -79,7 +79,9 @@ func trips(n int64) engine.Values {
 	return engine.Values{"trips": dense.Scalar(n), "x": dense.Vector[float32](1, 2)}
 }
 
-func TestALoopWhoseValueGrows(t *testing.T) { checkRuns(t, growingLoop(), trips(3), trips(0), trips(6)) }
+func TestALoopWhoseValueGrows(t *testing.T) {
+	checkRuns(t, growingLoop(), trips(3), trips(0), trips(6))
+}
 
 func TestTheMemoryLimitStopsARunAndNotTheNext(t *testing.T) {
 	m := modeltest.Open(t, growingLoop(), engine.Options{Limits: graph.Limits{Memory: 1 << 20}})

@@ -40,7 +40,8 @@ type Device interface {
 	// its bodies. An accelerator goes first, and must claim the operators it
 	// introduces. The host then leaves alone the nodes that are OnDevice.
 	Rewrite(g *graph.Graph) error
-	// Compile returns a node's kernel, or nil if the host has none.
+	// Compile returns a node's kernel, or nil if the host has none. The host's is
+	// called from several goroutines at once.
 	Compile(n *graph.Node) (Kernel, error)
 	// NewQueue returns the resources for one session.
 	NewQueue(threads int) (Queue, error)
@@ -170,6 +171,7 @@ type Target struct {
 	Host        Device
 	Accelerator Accelerator // nil if the host runs everything
 	Memory      *budget.Budget
+	Threads     int // the most that compiling may use; zero means GOMAXPROCS
 }
 
 // Device returns the accelerator or the host.

@@ -31,7 +31,6 @@ type Model struct {
 	inputs  []input
 	outputs []Port // those that a run returns
 	states  []state
-	threads int
 	target  backend.Target
 	program *exec.Program
 

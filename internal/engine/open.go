@@ -41,7 +41,7 @@ func Open(src *source.Source, options Options) (*Model, error) {
 	}
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	start := time.Now()
-	m := &Model{threads: options.Threads, sessions: map[*Session]struct{}{}}
+	m := &Model{sessions: map[*Session]struct{}{}}
 	if err := m.compile(src, options); err != nil {
 		return nil, errors.Join(err, m.Close())
 	}
@@ -84,6 +84,7 @@ func (m *Model) compile(src *source.Source, options Options) (err error) {
 
 func (m *Model) openDevices(options Options) error {
 	m.target.Memory = budget.New(options.Limits.OrDefault().Memory)
+	m.target.Threads = options.Threads
 	config := backend.Config{Optimize: !options.NoOptimize, Memory: m.target.Memory, Logger: options.Logger}
 	for _, choice := range []exec.Backend{options.Backend, cpu.New()} {
 		var impl backend.Backend

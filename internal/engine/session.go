@@ -46,7 +46,7 @@ func (m *Model) NewSession(options SessionOptions) (*Session, error) {
 	}
 	defer m.leave()
 	run := plan.RunOptions{
-		Threads:         cmp.Or(options.Threads, m.threads),
+		Threads:         cmp.Or(options.Threads, m.target.Threads),
 		GiveOutputsAway: options.giveAway,
 		Profile:         options.Profile,
 		Poison:          options.Poison,

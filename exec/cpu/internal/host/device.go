@@ -3,7 +3,8 @@
 package host
 
 import (
-	"github.com/onnxrun/onnxrun/exec/cpu/internal/gemm"
+	"sync"
+
 	"github.com/onnxrun/onnxrun/exec/cpu/internal/isa"
 	"github.com/onnxrun/onnxrun/exec/cpu/internal/pages"
 	"github.com/onnxrun/onnxrun/exec/cpu/internal/workers"
@@ -19,7 +20,7 @@ func (Backend) Load(config backend.Config) (backend.Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &device{Config: config, level: level, weights: new(pages.Store), matrices: map[matrixKey]*gemm.Packed{}}, nil
+	return &device{Config: config, level: level, weights: new(pages.Store)}, nil
 }
 
 type device struct {
@@ -28,7 +29,7 @@ type device struct {
 	weights *pages.Store
 	// matrices lets the products that share weights, as a merged decoder's two
 	// branches do, share their packed form.
-	matrices map[matrixKey]*gemm.Packed
+	matrices sync.Map // from matrixKey to a function that packs once
 }
 
 func (*device) Name() string { return "cpu" }

@@ -1,6 +1,8 @@
 package host
 
 import (
+	"sync"
+
 	"github.com/onnxrun/onnxrun/exec/cpu/internal/act"
 	"github.com/onnxrun/onnxrun/exec/cpu/internal/gemm"
 	"github.com/onnxrun/onnxrun/internal/backend"
@@ -52,21 +54,12 @@ func compileProduct(d *device, n *graph.Node, op fuse.Product) (*kernel, error) 
 	if w.Constant == nil || w.Rank() != 2 || w.Shape.Count().Is(0) {
 		return &kernel{bind: func(s site) (*backend.Launch, error) { return bindBatch(s, op), nil }}, nil
 	}
-	key := matrixKey{w.Constant, op.Alpha, op.Transposed}
-	if d.matrices[key] == nil {
-		weights, err := d.load(w)
-		if err != nil {
-			return nil, err
-		}
-		err = d.pack(func(alloc allocator) error {
-			d.matrices[key] = gemm.Pack(d.level, rightMatrix(weights, w.Dims(), op), float32(op.Alpha), alloc)
-			return nil
-		})
-		if err != nil {
-			return nil, err
-		}
+	packOnce, _ := d.matrices.LoadOrStore(matrixKey{w.Constant, op.Alpha, op.Transposed},
+		sync.OnceValues(func() (*gemm.Packed, error) { return packMatrix(d, w, op) }))
+	b, err := packOnce.(func() (*gemm.Packed, error))()
+	if err != nil {
+		return nil, err
 	}
-	b := d.matrices[key]
 	return &kernel{packed: []int{fuse.Weights}, bind: func(s site) (*backend.Launch, error) {
 		rows := dense.Count(s.out[0].Dims()) / b.N()
 		plan, out := gemm.NewPlan(b), newEpilogue(op, b.N())
@@ -74,6 +67,18 @@ func compileProduct(d *device, n *graph.Node, op fuse.Product) (*kernel, error) 
 			plan.Run(s.team, out.to(a), gemm.Left{Data: input(a, fuse.X), Rows: rows, Stride: b.K()})
 		}), rows*b.K()*b.N()), nil
 	}}, nil
+}
+
+func packMatrix(d *device, w *graph.Value, op fuse.Product) (b *gemm.Packed, err error) {
+	weights, err := d.load(w)
+	if err != nil {
+		return nil, err
+	}
+	err = d.pack(func(alloc allocator) error {
+		b = gemm.Pack(d.level, rightMatrix(weights, w.Dims(), op), float32(op.Alpha), alloc)
+		return nil
+	})
+	return b, err
 }
 
 // rightMatrix returns the first matrix of a right-hand operand.

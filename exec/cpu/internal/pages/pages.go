@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"sync"
 
 	"github.com/onnxrun/onnxrun/internal/dense"
 )
@@ -29,8 +30,10 @@ func Heap(n int) []byte {
 	return b
 }
 
-// Store hands out memory that is freed all at once. The zero Store is empty.
+// Store hands out memory that is freed all at once. The zero Store is empty, and
+// Alloc is safe for concurrent use.
 type Store struct {
+	mu       sync.Mutex
 	total    int
 	free     []byte
 	mappings [][]byte
@@ -40,6 +43,8 @@ type Store struct {
 // Alloc returns n zeroed, aligned bytes, which are valid while s is reachable
 // and not closed.
 func (s *Store) Alloc(n int) ([]byte, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	size := (n + dense.Alignment - 1) &^ (dense.Alignment - 1)
 	if s.total += size; s.total < hugePage/2 || !canMap {
 		return dense.Aligned(n), nil // a small model is not worth a huge page
@@ -64,6 +69,6 @@ func (s *Store) Close() (err error) {
 		s.cleanups[i].Stop()
 		err = errors.Join(err, unmapPages(mapping))
 	}
-	*s = Store{}
+	s.total, s.free, s.mappings, s.cleanups = 0, nil, nil, nil
 	return err
 }
