@@ -1,8 +1,8 @@
 # A boot sector that starts an uncompressed Linux through its PVH entry point. It spares the emulator a boot loader
 # and the kernel's decompression.
 #
-# The rest of the disk is an image of memory from BASE on: the kernel, and then the initial RAM disk. The caller
-# defines BASE, ENTRY, INITRD, INITRD_SIZE, CHUNKS (of 256 sectors) and MEMORY, and supplies the file "cmdline".
+# The rest of the disk is an image of memory from BASE on: the kernel, its command line and the initial RAM disk. The
+# caller defines BASE, ENTRY, CMDLINE, INITRD, INITRD_SIZE, CHUNKS (of 256 sectors) and MEMORY.
 
 	.code16
 	cli
@@ -66,16 +66,13 @@ gdt:					# The unused first descriptor holds the table's own limit and address.
 
 start_info:				# struct hvm_start_info, version 1
 	.long 0x336ec578, 1, 0, 1
-	.quad module, cmdline, 0, memory_map
+	.quad module, CMDLINE, 0, memory_map
 	.long 2, 0
 module:
 	.quad INITRD, INITRD_SIZE, 0, 0
 memory_map:
 	.quad 0, 0x9f000, 1
 	.quad 0x100000, MEMORY - 0x200000, 1
-cmdline:
-	.incbin "cmdline"
-	.byte 0
 
 	.org 510
 	.word 0xaa55
