@@ -41,8 +41,11 @@ func (s *scope) arguments(p *modelproto.Node) map[string]argument {
 }
 
 // function returns the local function that a node calls, or nil. A model cannot
-// redefine a standard operator.
+// redefine a standard operator, or a custom one.
 func (im *importer) function(p *modelproto.Node) *modelproto.Function {
+	if im.custom.Defines(p.Domain, p.Op) {
+		return nil
+	}
 	fn := im.functions[functionKey{p.Domain, p.Op, p.Overload}]
 	if fn != nil && p.Domain == ops.Standard && ops.Lookup(p.Domain, p.Op, im.model.Opsets[p.Domain]) != nil {
 		return nil

@@ -29,7 +29,12 @@ import (
 //
 // If the error is a *fault.UnsupportedError, m is complete but for the Op of the
 // nodes that it lists.
-func Import(m *graph.Model, src *source.Source, limits graph.Limits, asInputs ...string) (err error) {
+func Import(m *graph.Model, src *source.Source, limits graph.Limits, asInputs ...string) error {
+	return ImportWith(m, src, limits, nil, asInputs...)
+}
+
+// ImportWith is Import for a model that may use custom operators.
+func ImportWith(m *graph.Model, src *source.Source, limits graph.Limits, custom ops.Custom, asInputs ...string) (err error) {
 	defer func() { err = fault.Default(fault.ErrModel, err) }()
 	defer fault.Recover(&err)
 
@@ -44,7 +49,7 @@ func Import(m *graph.Model, src *source.Source, limits graph.Limits, asInputs ..
 		Defaults: map[string]*graph.Value{},
 	}
 	im := &importer{
-		model: m, src: src, limits: limits,
+		model: m, src: src, limits: limits, custom: custom,
 		constants: map[any]*graph.Constant{}, unsupportedAt: map[fault.UnsupportedOperator]int{},
 	}
 	if err := im.checkOpsets(); err != nil {
@@ -66,6 +71,7 @@ func Import(m *graph.Model, src *source.Source, limits graph.Limits, asInputs ..
 type importer struct {
 	model     *graph.Model
 	src       *source.Source
+	custom    ops.Custom
 	functions map[functionKey]*modelproto.Function
 	// constants is keyed by message, so that all calls of a function share its tensors.
 	constants map[any]*graph.Constant

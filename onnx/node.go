@@ -134,6 +134,8 @@ func (s *scope) add(n *graph.Node, attrs ops.Attrs) error {
 	switch {
 	case n.Type == "":
 		return errors.New("the node names no operator")
+	case s.custom.Defines(n.Domain, n.Type):
+		return s.custom.Bind(n, attrs)
 	case newest == nil:
 		s.noteUnsupported(n, "")
 		return nil

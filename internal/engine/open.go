@@ -14,6 +14,7 @@ import (
 	"github.com/onnxrun/onnxrun/internal/budget"
 	"github.com/onnxrun/onnxrun/internal/fault"
 	"github.com/onnxrun/onnxrun/internal/graph"
+	"github.com/onnxrun/onnxrun/internal/ops"
 	"github.com/onnxrun/onnxrun/internal/optimize"
 	"github.com/onnxrun/onnxrun/internal/source"
 	"github.com/onnxrun/onnxrun/onnx"
@@ -27,6 +28,7 @@ type Options struct {
 	NoOptimize bool
 	Limits     graph.Limits
 	Logger     *slog.Logger
+	Custom     ops.Custom
 	// Outputs replaces the file's outputs by any named values of the main graph.
 	Outputs []string
 	States  []State
@@ -51,7 +53,7 @@ func Open(src *source.Source, options Options) (*Model, error) {
 
 func (m *Model) compile(src *source.Source, options Options) (err error) {
 	defer fault.Recover(&err)
-	if err := onnx.Import(&m.info, src, options.Limits, options.Overrides...); err != nil {
+	if err := onnx.ImportWith(&m.info, src, options.Limits, options.Custom, options.Overrides...); err != nil {
 		return err
 	}
 	for _, warning := range m.info.Warnings {
