@@ -235,7 +235,7 @@ func TestWithOutputsSkipsTheRest(t *testing.T) {
 func decoder() (file []byte, y, present string) {
 	b := modeltest.New()
 	x := b.Input("x", "N", 2, "S", 8)
-	present = b.With("Concat", modeltest.Attrs{"axis": -2}, b.Input("past", "N", 2, "P", 8), b.Op("Tanh", x))
+	present = b.With("Concat", modeltest.Attrs{"axis": -2}, b.Op("Identity", b.Input("past", "N", 2, "P", 8)), b.Op("Tanh", x))
 	y = b.Op("MatMul", b.Op("Softmax", b.Op("MatMul", x, b.Transpose(present, 0, 1, 3, 2))), present)
 	return b.Encode(y, present), y, present
 }

@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -83,4 +84,24 @@ func TestANewSequenceLengthOnlyWorksOutSizes(t *testing.T) {
 	run(40)
 	run(40)
 	assert.Less(t, run(33), uint64(384*384*4))
+}
+
+func TestDecodingCopiesNothingThatGrowsWithTheCache(t *testing.T) {
+	testenv.Full(t)
+	const layers, past, width = 6, 500, 768
+	var options []onnxrun.Option
+	for layer := range layers {
+		for _, part := range []string{"key", "value"} {
+			options = append(options, onnxrun.WithState(fmt.Sprintf("past_key_values.%d.%s", layer, part), fmt.Sprintf("present.%d.%s", layer, part)))
+		}
+	}
+	model, session := openCached(t, "distilgpt2", options...)
+	report, err := session.Report(t.Context(), modeltest.Inputs(model, modeltest.Sizes{"batch": 1, "sequence": 1, "past": past, "total": past + 1}))
+	require.NoError(t, err)
+	for _, step := range report.Steps {
+		if count, _ := step.Outputs[0].Shape.Count().Int(); count >= past*width {
+			// The executor gives such a step the cache's own memory, and it writes only the new row.
+			assert.Equal(t, fmt.Sprintf("Concat float32[%d,1,12,64]", past+1), fmt.Sprint(step.Operator, " ", step.Outputs[0]))
+		}
+	}
 }

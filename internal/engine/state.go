@@ -9,6 +9,7 @@ import (
 	"github.com/onnxrun/onnxrun/internal/ops"
 	"github.com/onnxrun/onnxrun/internal/ops/move"
 	"github.com/onnxrun/onnxrun/internal/plan"
+	"github.com/onnxrun/onnxrun/internal/rewrite"
 	"github.com/onnxrun/onnxrun/tensor"
 )
 
@@ -63,24 +64,26 @@ func (m *Model) connectStates(g *graph.Graph, options Options) error {
 // extension returns the node and axis if after is Concat(before, something), as
 // in a key/value cache.
 func extension(before, after *graph.Value) (*graph.Node, int) {
-	for after.Producer != nil && after.Producer.Type == "Identity" {
-		after = after.Producer.Inputs[0]
-	}
-	n := after.Producer
-	if n == nil || len(n.Inputs) != 2 || n.Inputs[0] != before || n.Inputs[1] == before ||
+	n := origin(after).Producer
+	if !rewrite.Is(n, "Concat") || len(n.Inputs) != 2 || origin(n.Inputs[0]) != before ||
 		!before.IsRanked() || !n.Inputs[1].IsRanked() || before.DType == tensor.String {
 		return nil, 0
 	}
-	if concat, ok := n.Op.(*move.Concat); ok {
-		return n, ops.Wrap(concat.Axis, before.Rank())
+	return n, ops.Wrap(n.Op.(*move.Concat).Axis, before.Rank())
+}
+
+// origin looks through the nodes by which exporters pass a value on unchanged.
+func origin(v *graph.Value) *graph.Value {
+	for rewrite.From(v, "Identity", "Concat") != nil && len(v.Producer.Inputs) == 1 {
+		v = v.Producer.Inputs[0]
 	}
-	return nil, 0
+	return v
 }
 
 // storeGrowingAxisFirst transposes the state's input and output. The nodes that
 // read them get transposes back, which attention absorbs as strides.
 func (s *state) storeGrowingAxisFirst(g *graph.Graph, concat *graph.Node) error {
-	before, added := concat.Inputs[0], concat.Inputs[1]
+	before, added := g.Inputs[s.input], concat.Inputs[1]
 	s.perm = []int{s.grows}
 	for axis := range before.Rank() {
 		if axis != s.grows {
