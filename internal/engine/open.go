@@ -13,6 +13,7 @@ import (
 	"github.com/onnxrun/onnxrun/internal/backend"
 	"github.com/onnxrun/onnxrun/internal/budget"
 	"github.com/onnxrun/onnxrun/internal/fault"
+	"github.com/onnxrun/onnxrun/internal/gradient"
 	"github.com/onnxrun/onnxrun/internal/graph"
 	"github.com/onnxrun/onnxrun/internal/ops"
 	"github.com/onnxrun/onnxrun/internal/optimize"
@@ -34,6 +35,8 @@ type Options struct {
 	States  []State
 	// Overrides names initializers that become inputs, after the model's own.
 	Overrides []string
+	// Extensions add to the imported graph, in order, before it is compiled.
+	Extensions []func(*graph.Model, *budget.Budget) error
 }
 
 // Open compiles the model in src, which may be closed afterwards.
@@ -59,13 +62,16 @@ func (m *Model) compile(src *source.Source, options Options) (err error) {
 	for _, warning := range m.info.Warnings {
 		options.Logger.Warn(warning)
 	}
+	if err := m.openDevices(options); err != nil {
+		return err
+	}
+	if err := m.extend(options); err != nil {
+		return err
+	}
 	g := m.info.Graph
 	m.info.Graph = nil
 	for name := range m.info.Defaults {
 		m.info.Defaults[name] = nil // only the names outlive Open
-	}
-	if err := m.openDevices(options); err != nil {
-		return err
 	}
 	if err := m.connect(g, options); err != nil {
 		return err
@@ -106,6 +112,19 @@ func (m *Model) openDevices(options Options) error {
 	return nil
 }
 
+// extend adds the backward passes that the file and the options ask for.
+func (m *Model) extend(options Options) error {
+	if err := gradient.Expand(m.info.Graph); err != nil {
+		return fault.Default(fault.ErrModel, err)
+	}
+	for _, extension := range options.Extensions {
+		if err := extension(&m.info, m.target.Memory); err != nil {
+			return fault.Default(fault.ErrInput, err)
+		}
+	}
+	return nil
+}
+
 // connect settles the graph's inputs, outputs and states, and infers its facts.
 func (m *Model) connect(g *graph.Graph, options Options) error {
 	names := m.info.OutputNames
@@ -140,17 +159,7 @@ func (m *Model) connect(g *graph.Graph, options Options) error {
 // work that only others needed.
 func selectOutputs(g *graph.Graph, declared, wanted []string) error {
 	if !slices.Equal(declared, wanted) {
-		values := map[string]*graph.Value{}
-		for _, v := range g.Inputs {
-			values[v.Name] = v
-		}
-		for _, n := range g.Nodes {
-			for _, v := range slices.Concat(n.Inputs, n.Outputs) {
-				if v != nil && v.Name != "" {
-					values[v.Name] = v
-				}
-			}
-		}
+		values := g.Named()
 		for k, name := range declared {
 			values[name] = g.Outputs[k]
 		}

@@ -140,6 +140,24 @@ func (g *Graph) Walk(visit func(*Graph) error) error {
 	return nil
 }
 
+// Named returns the graph's inputs, constants and results by name.
+func (g *Graph) Named() map[string]*Value {
+	named := map[string]*Value{}
+	add := func(values []*Value) {
+		for _, v := range values {
+			if v != nil && v.Name != "" {
+				named[v.Name] = v
+			}
+		}
+	}
+	add(g.Inputs)
+	for _, n := range g.Nodes {
+		add(n.Inputs)
+		add(n.Outputs)
+	}
+	return named
+}
+
 // Model is an imported file.
 type Model struct {
 	Graph *Graph

@@ -11,6 +11,7 @@ import (
 	"github.com/onnxrun/onnxrun/internal/dim"
 	"github.com/onnxrun/onnxrun/internal/graph"
 	"github.com/onnxrun/onnxrun/internal/modelproto"
+	"github.com/onnxrun/onnxrun/internal/ops"
 	"github.com/onnxrun/onnxrun/tensor"
 )
 
@@ -34,7 +35,9 @@ func (b *Builder) name() string {
 }
 
 // Input adds a float32 input. Each dimension is an int or a symbol's name.
-func (b *Builder) Input(name string, dims ...any) string { return b.Typed(name, tensor.Float32, dims...) }
+func (b *Builder) Input(name string, dims ...any) string {
+	return b.Typed(name, tensor.Float32, dims...)
+}
 
 // Typed is Input for any element type.
 func (b *Builder) Typed(name string, dtype tensor.DType, dims ...any) string {
@@ -95,8 +98,22 @@ func (b *Builder) Node(op string, attrs Attrs, outputs int, inputs ...string) []
 	return names
 }
 
+// Foreign is Node for an operator of another domain.
+func (b *Builder) Foreign(domain, op string, attrs Attrs, outputs int, inputs ...string) []string {
+	names := b.Node(op, attrs, outputs, inputs...)
+	b.graph.Nodes[len(b.graph.Nodes)-1].Domain = domain
+	return names
+}
+
+// Gradient adds the gradients of the sum of y's elements with respect to xs.
+func (b *Builder) Gradient(y string, xs ...string) []string {
+	return b.Foreign(ops.Training, "Gradient", Attrs{"xs": xs, "y": y}, len(xs), xs...)
+}
+
 // Transpose adds a Transpose.
-func (b *Builder) Transpose(x string, perm ...int) string { return b.With("Transpose", Attrs{"perm": perm}, x) }
+func (b *Builder) Transpose(x string, perm ...int) string {
+	return b.With("Transpose", Attrs{"perm": perm}, x)
+}
 
 // Reshape adds a Reshape to constant dims.
 func (b *Builder) Reshape(x string, dims ...int) string { return b.Op("Reshape", x, b.Ints(dims...)) }
@@ -113,7 +130,13 @@ func (b *Builder) Body(build func(body *Builder) []string) *modelproto.Graph {
 func (b *Builder) Encode(outputs ...string) []byte {
 	g := b.graph
 	g.Outputs = modelproto.Untyped(outputs...)
-	return (&modelproto.Model{IRVersion: 10, Opsets: map[string]int{"": b.Opset}, Graph: &g}).Encode()
+	opsets := map[string]int{ops.Standard: b.Opset}
+	for _, n := range g.Nodes {
+		if n.Domain != ops.Standard {
+			opsets[n.Domain] = ops.Newest[n.Domain]
+		}
+	}
+	return (&modelproto.Model{IRVersion: 10, Opsets: opsets, Graph: &g}).Encode()
 }
 
 // Random returns normally distributed floats, or integers and booleans that are

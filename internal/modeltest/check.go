@@ -9,6 +9,7 @@ import (
 	"github.com/onnxrun/onnxrun/internal/casetest"
 	"github.com/onnxrun/onnxrun/internal/dense"
 	"github.com/onnxrun/onnxrun/internal/engine"
+	"github.com/onnxrun/onnxrun/internal/gradient"
 	"github.com/onnxrun/onnxrun/internal/graph"
 	"github.com/onnxrun/onnxrun/internal/interpret"
 	"github.com/onnxrun/onnxrun/internal/plan"
@@ -50,6 +51,7 @@ func Expected(t testing.TB, file []byte, in engine.Values) engine.Values {
 	t.Helper()
 	var m graph.Model
 	require.NoError(t, onnx.Import(&m, source.FromBytes(file), graph.Limits{}))
+	require.NoError(t, gradient.Expand(m.Graph))
 	list := make([]tensor.Value, len(m.Graph.Inputs))
 	for i, v := range m.Graph.Inputs {
 		list[i] = in[v.Name]

@@ -9,7 +9,6 @@ package backward
 
 import (
 	"github.com/onnxrun/onnxrun/internal/dense"
-	"github.com/onnxrun/onnxrun/internal/dim"
 	"github.com/onnxrun/onnxrun/internal/graph"
 	"github.com/onnxrun/onnxrun/internal/ops"
 	"github.com/onnxrun/onnxrun/internal/ops/conv"
@@ -50,11 +49,7 @@ func (op *ConvFilterGradient) Eval(c *graph.Call) error {
 
 // inferGiven is the rule of an operator whose third input is its result's shape.
 func inferGiven(in graph.Facts) ([]graph.Fact, error) {
-	shape, known := in[2].Exprs()
-	if !known {
-		shape = dim.UnknownShape(in[0].Rank())
-	}
-	return ops.Result(in[0].DType, shape)
+	return ops.Result(in[0].DType, givenShape(in[2], in[0].Rank()))
 }
 
 // connections visits each run of a convolution's outputs that one weight joins
