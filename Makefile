@@ -22,15 +22,18 @@ GOLANGCI_STAMP := .cache/bin/installed-golangci-lint-$(GOLANGCI_VERSION)
 KERNELS := $(dir $(wildcard ./exec/cpu/internal/*/kernels_amd64.s))
 PLATFORMS := linux/amd64 linux/arm64 linux/riscv64 darwin/amd64 darwin/arm64 windows/amd64 wasip1/wasm
 
-.PHONY: test test-full test-neon test-avx512 test-data cross models bench lint generate onnxrun
+.PHONY: test test-full test-neon test-avx512 test-data cross models bench lint generate check-generated onnxrun
 
 test: test-data test-neon
 	ONNXRUN_REQUIRE=test go test ./...
+	go test -race -run 'Goroutines' .
 	$(LIGHT)/bin/python -m pytest --quiet bench
 
-test-full: test-data $(FULL_STAMP)
+test-full: test-data onnxrun $(FULL_STAMP)
 	$(FULL)/bin/python -m models all
 	ONNXRUN_REQUIRE=full go test -timeout 60m ./...
+	$(LIGHT)/bin/python -m pytest --quiet conformance
+	tools/check-install
 
 test-neon:
 	tools/emulate-neon -short -vet=off $(KERNELS)
@@ -64,8 +67,13 @@ lint: $(LIGHT_STAMP) $(GOLANGCI_STAMP)
 	$(LIGHT)/bin/ruff check
 	$(LIGHT)/bin/mypy
 
-generate:
+generate: .cache/onnx-data
 	go generate ./...
+
+check-generated:
+	@before=$$(git diff | cksum; git status --porcelain) && $(MAKE) generate && \
+		if [ "$$before" != "$$(git diff | cksum; git status --porcelain)" ]; then \
+			echo "generated files were stale:" >&2; git status --short >&2; exit 1; fi
 
 onnxrun:
 	go build -o $@ ./cmd/onnxrun

@@ -8,3 +8,5 @@
 //
 // The suites are in internal/suite, where the tests of other packages find them.
 package conformance
+
+//go:generate go run ./operators ../docs/operators.md ../.cache/onnx-data/node testdata
