@@ -32,8 +32,10 @@ func (l Level) String() string { return names[l] }
 // Lanes returns the number of float32 values in a vector. Generic counts as four.
 func (l Level) Lanes() int { return lanes[l] }
 
-// VNNI reports whether the level has the int8 dot products of AVX-512 VNNI on this processor.
-func (l Level) VNNI() bool { return l == AVX512 && cpu.X86.HasAVX512VNNI }
+// ByteDots reports whether the level has int8 dot products on this processor: AVX-512's VNNI, or NEON's SDOT.
+func (l Level) ByteDots() bool {
+	return l == AVX512 && cpu.X86.HasAVX512VNNI || l == NEON && cpu.ARM64.HasASIMDDP
+}
 
 // Available returns the levels that this build can run on this processor, the best last.
 func Available() []Level {

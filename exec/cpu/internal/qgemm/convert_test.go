@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/onnxrun/onnxrun/exec/cpu/internal/act"
-	"github.com/onnxrun/onnxrun/exec/cpu/internal/isa"
 	"github.com/onnxrun/onnxrun/exec/cpu/internal/kerneltest"
 )
 
@@ -25,7 +24,7 @@ func TestConversionsMatchTheirDefinitions(t *testing.T) {
 			quantized[i], dequantized[i] = byteOf(x[i]/q.Scale, q.Zero), (float32(a[i])-float32(q.Zero))*q.Scale
 			sums[i], flipped[i] = sumOf(a[i], b[i], q, addition), a[i]+128
 		}
-		for _, level := range isa.Available() {
+		for _, level := range kerneltest.Levels(t) {
 			c, y, floats := NewConverter(level, kerneltest.Team(t, 2)), kerneltest.AtEnd[byte](t, n), kerneltest.Floats(t, n)
 			c.Quantize(y, x, q)
 			require.True(t, slices.Equal(quantized, y), "Quantize of %d on %v", n, level)
@@ -53,7 +52,7 @@ func TestFitSpansZeroAndEveryNumber(t *testing.T) {
 		"among NaNs":    {slices.Concat([]float32{-55, 200}, slices.Repeat([]float32{nan}, 150)), Quantization{1, 55}},
 		"at either end": {slices.Concat([]float32{155}, make([]float32, 70001), []float32{-100}), Quantization{1, 100}},
 	} {
-		for _, level := range isa.Available() {
+		for _, level := range kerneltest.Levels(t) {
 			require.Equal(t, c.want, NewConverter(level, kerneltest.Team(t, 2)).Fit(kerneltest.Clone(t, c.x)), "%s on %v", name, level)
 		}
 	}

@@ -9,15 +9,255 @@ import "github.com/onnxrun/onnxrun/exec/cpu/internal/isa"
 func sumTiles(level isa.Level, variant int, p *tileArgs) {
 	if level == isa.NEON {
 		switch variant {
+		case dot<<8 | 1<<4 | 1:
+			sumTilesDot1x4NEON(p)
+			return
+		case dot<<8 | 1<<4 | 2:
+			sumTilesDot2x4NEON(p)
+			return
+		case dot<<8 | 1<<4 | 3:
+			sumTilesDot3x4NEON(p)
+			return
+		case dot<<8 | 1<<4 | 4:
+			sumTilesDot4x4NEON(p)
+			return
+		case dot<<8 | 1<<4 | 5:
+			sumTilesDot5x4NEON(p)
+			return
+		case dot<<8 | 1<<4 | 6:
+			sumTilesDot6x4NEON(p)
+			return
+		case dot<<8 | 2<<4 | 1:
+			sumTilesDot1x8NEON(p)
+			return
+		case dot<<8 | 2<<4 | 2:
+			sumTilesDot2x8NEON(p)
+			return
+		case dot<<8 | 2<<4 | 3:
+			sumTilesDot3x8NEON(p)
+			return
+		case dot<<8 | 2<<4 | 4:
+			sumTilesDot4x8NEON(p)
+			return
+		case dot<<8 | 2<<4 | 5:
+			sumTilesDot5x8NEON(p)
+			return
+		case dot<<8 | 2<<4 | 6:
+			sumTilesDot6x8NEON(p)
+			return
+		case dot<<8 | 3<<4 | 1:
+			sumTilesDot1x12NEON(p)
+			return
+		case dot<<8 | 3<<4 | 2:
+			sumTilesDot2x12NEON(p)
+			return
+		case dot<<8 | 3<<4 | 3:
+			sumTilesDot3x12NEON(p)
+			return
+		case dot<<8 | 3<<4 | 4:
+			sumTilesDot4x12NEON(p)
+			return
+		case dot<<8 | 3<<4 | 5:
+			sumTilesDot5x12NEON(p)
+			return
+		case dot<<8 | 3<<4 | 6:
+			sumTilesDot6x12NEON(p)
+			return
+		case dot<<8 | 4<<4 | 1:
+			sumTilesDot1x16NEON(p)
+			return
+		case dot<<8 | 4<<4 | 2:
+			sumTilesDot2x16NEON(p)
+			return
+		case dot<<8 | 4<<4 | 3:
+			sumTilesDot3x16NEON(p)
+			return
+		case dot<<8 | 4<<4 | 4:
+			sumTilesDot4x16NEON(p)
+			return
+		case dot<<8 | 4<<4 | 5:
+			sumTilesDot5x16NEON(p)
+			return
+		case dot<<8 | 4<<4 | 6:
+			sumTilesDot6x16NEON(p)
+			return
+		case depthwise<<8 | 1<<4 | 6:
+			sumTilesDepthwise6x4NEON(p)
+			return
+		case depthwise<<8 | 2<<4 | 6:
+			sumTilesDepthwise6x8NEON(p)
+			return
+		case depthwise<<8 | 3<<4 | 6:
+			sumTilesDepthwise6x12NEON(p)
+			return
+		case depthwise<<8 | 4<<4 | 6:
+			sumTilesDepthwise6x16NEON(p)
+			return
+		case maximum<<8 | 1<<4 | 6:
+			sumTilesMaximum6x4NEON(p)
+			return
+		case maximum<<8 | 2<<4 | 6:
+			sumTilesMaximum6x8NEON(p)
+			return
+		case maximum<<8 | 3<<4 | 6:
+			sumTilesMaximum6x12NEON(p)
+			return
+		case maximum<<8 | 4<<4 | 6:
+			sumTilesMaximum6x16NEON(p)
+			return
 		}
 	}
 	sumTilesGeneric(variant, p)
 }
 
+//go:noescape
+func sumTilesDot1x4NEON(p *tileArgs)
+
+//go:noescape
+func sumTilesDot2x4NEON(p *tileArgs)
+
+//go:noescape
+func sumTilesDot3x4NEON(p *tileArgs)
+
+//go:noescape
+func sumTilesDot4x4NEON(p *tileArgs)
+
+//go:noescape
+func sumTilesDot5x4NEON(p *tileArgs)
+
+//go:noescape
+func sumTilesDot6x4NEON(p *tileArgs)
+
+//go:noescape
+func sumTilesDot1x8NEON(p *tileArgs)
+
+//go:noescape
+func sumTilesDot2x8NEON(p *tileArgs)
+
+//go:noescape
+func sumTilesDot3x8NEON(p *tileArgs)
+
+//go:noescape
+func sumTilesDot4x8NEON(p *tileArgs)
+
+//go:noescape
+func sumTilesDot5x8NEON(p *tileArgs)
+
+//go:noescape
+func sumTilesDot6x8NEON(p *tileArgs)
+
+//go:noescape
+func sumTilesDot1x12NEON(p *tileArgs)
+
+//go:noescape
+func sumTilesDot2x12NEON(p *tileArgs)
+
+//go:noescape
+func sumTilesDot3x12NEON(p *tileArgs)
+
+//go:noescape
+func sumTilesDot4x12NEON(p *tileArgs)
+
+//go:noescape
+func sumTilesDot5x12NEON(p *tileArgs)
+
+//go:noescape
+func sumTilesDot6x12NEON(p *tileArgs)
+
+//go:noescape
+func sumTilesDot1x16NEON(p *tileArgs)
+
+//go:noescape
+func sumTilesDot2x16NEON(p *tileArgs)
+
+//go:noescape
+func sumTilesDot3x16NEON(p *tileArgs)
+
+//go:noescape
+func sumTilesDot4x16NEON(p *tileArgs)
+
+//go:noescape
+func sumTilesDot5x16NEON(p *tileArgs)
+
+//go:noescape
+func sumTilesDot6x16NEON(p *tileArgs)
+
+//go:noescape
+func sumTilesDepthwise6x4NEON(p *tileArgs)
+
+//go:noescape
+func sumTilesDepthwise6x8NEON(p *tileArgs)
+
+//go:noescape
+func sumTilesDepthwise6x12NEON(p *tileArgs)
+
+//go:noescape
+func sumTilesDepthwise6x16NEON(p *tileArgs)
+
+//go:noescape
+func sumTilesMaximum6x4NEON(p *tileArgs)
+
+//go:noescape
+func sumTilesMaximum6x8NEON(p *tileArgs)
+
+//go:noescape
+func sumTilesMaximum6x12NEON(p *tileArgs)
+
+//go:noescape
+func sumTilesMaximum6x16NEON(p *tileArgs)
+
 func convertRows(level isa.Level, variant int, p *rowArgs) {
 	if level == isa.NEON {
 		switch variant {
+		case rescale:
+			convertRowsRescaleNEON(p)
+			return
+		case rescaleAdd:
+			convertRowsRescaleAddNEON(p)
+			return
+		case requantize:
+			convertRowsRequantizeNEON(p)
+			return
+		case requantizeAdd:
+			convertRowsRequantizeAddNEON(p)
+			return
+		case quantize:
+			convertRowsQuantizeNEON(p)
+			return
+		case dequantize:
+			convertRowsDequantizeNEON(p)
+			return
+		case addBytes:
+			convertRowsAddBytesNEON(p)
+			return
+		case extremes:
+			convertRowsExtremesNEON(p)
+			return
 		}
 	}
 	convertRowsGeneric(variant, p)
 }
+
+//go:noescape
+func convertRowsRescaleNEON(p *rowArgs)
+
+//go:noescape
+func convertRowsRescaleAddNEON(p *rowArgs)
+
+//go:noescape
+func convertRowsRequantizeNEON(p *rowArgs)
+
+//go:noescape
+func convertRowsRequantizeAddNEON(p *rowArgs)
+
+//go:noescape
+func convertRowsQuantizeNEON(p *rowArgs)
+
+//go:noescape
+func convertRowsDequantizeNEON(p *rowArgs)
+
+//go:noescape
+func convertRowsAddBytesNEON(p *rowArgs)
+
+//go:noescape
+func convertRowsExtremesNEON(p *rowArgs)

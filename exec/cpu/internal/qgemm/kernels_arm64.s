@@ -4,3 +4,6902 @@
 
 #include "go_asm.h"
 #include "textflag.h"
+
+// func sumTilesDot1x4NEON(p *tileArgs)
+TEXT ·sumTilesDot1x4NEON(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R26
+	MOVD tileArgs_row(R0), R3
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R3
+	BGE endif1
+while2:
+	MOVD tileArgs_starts(R0), R4
+	ADD R3<<3, R4, R16
+	MOVD (R16), R1
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R1, R1
+	MOVD tileArgs_weights(R0), R2
+	MOVD tileArgs_initial(R0), R4
+	FMOVQ (R4), F0
+	FMOVQ 16(R26), F1
+	MOVD tileArgs_ahead(R0), R4
+	ADD R2, R4, R4
+	MOVD tileArgs_offsets(R0), R5
+	MOVD tileArgs_offsets+8(R0), R6
+	PCALIGN $16
+repeat3:
+	MOVD (R5), R7
+	ADD $8, R5, R5
+	PRFM (R4), PLDL2KEEP
+	MOVD tileArgs_aheadStep(R0), R17
+	ADD R17, R4, R4
+	FMOVQ (R2), F2
+	ADD $16, R2, R2
+	ADD R7, R1, R16
+	VLD1R (R16), [V3.S4]
+	WORD $0x6e211c63 // eor v3.16b, v3.16b, v1.16b
+	WORD $0x4e839440 // sdot v0.4s, v2.16b, v3.16b
+	SUBS $1, R6
+	BGT repeat3
+	MOVD tileArgs_weights(R0), R17
+	SUB R17, R4, R4
+	MOVD R4, tileArgs_ahead(R0)
+	MOVD tileArgs_remainders(R0), R4
+	MOVD tileArgs_offsets(R0), R7
+	MOVD (R4), R5
+	ADD $8, R4, R4
+	CMP $0, R5
+	BLE endif4
+repeat5:
+	MOVD (R4), R6
+	ADD $8, R4, R4
+	ADD R6<<3, R7, R16
+	MOVD (R16), R6
+	FMOVQ (R2), F2
+	ADD $16, R2, R2
+	ADD R6, R1, R16
+	VLD1R (R16), [V3.S4]
+	WORD $0x6e211c63 // eor v3.16b, v3.16b, v1.16b
+	WORD $0x4e839440 // sdot v0.4s, v2.16b, v3.16b
+	SUBS $1, R5
+	BGT repeat5
+endif4:
+	MOVD R3, R4
+	MOVD $256, R17
+	MUL R17, R4, R4
+	MOVD tileArgs_sums(R0), R17
+	ADD R17, R4, R4
+	FMOVQ F0, (R4)
+	ADD $1, R3, R3
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R3
+	BLT while2
+endif1:
+	RET
+
+// func sumTilesDot2x4NEON(p *tileArgs)
+TEXT ·sumTilesDot2x4NEON(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R26
+	MOVD tileArgs_row(R0), R4
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R4
+	BGE endif1
+while2:
+	MOVD tileArgs_starts(R0), R5
+	ADD R4<<3, R5, R16
+	MOVD (R16), R1
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R1, R1
+	ADD R4<<3, R5, R16
+	MOVD 8(R16), R2
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R2, R2
+	MOVD tileArgs_weights(R0), R3
+	MOVD tileArgs_initial(R0), R5
+	FMOVQ (R5), F0
+	FMOVQ (R5), F1
+	FMOVQ 16(R26), F2
+	MOVD tileArgs_ahead(R0), R5
+	ADD R3, R5, R5
+	MOVD tileArgs_offsets(R0), R6
+	MOVD tileArgs_offsets+8(R0), R7
+	PCALIGN $16
+repeat3:
+	MOVD (R6), R8
+	ADD $8, R6, R6
+	PRFM (R5), PLDL2KEEP
+	MOVD tileArgs_aheadStep(R0), R17
+	ADD R17, R5, R5
+	FMOVQ (R3), F3
+	ADD $16, R3, R3
+	ADD R8, R1, R16
+	VLD1R (R16), [V4.S4]
+	WORD $0x6e221c84 // eor v4.16b, v4.16b, v2.16b
+	WORD $0x4e849460 // sdot v0.4s, v3.16b, v4.16b
+	ADD R8, R2, R16
+	VLD1R (R16), [V4.S4]
+	WORD $0x6e221c84 // eor v4.16b, v4.16b, v2.16b
+	WORD $0x4e849461 // sdot v1.4s, v3.16b, v4.16b
+	SUBS $1, R7
+	BGT repeat3
+	MOVD tileArgs_weights(R0), R17
+	SUB R17, R5, R5
+	MOVD R5, tileArgs_ahead(R0)
+	MOVD tileArgs_remainders(R0), R5
+	MOVD tileArgs_offsets(R0), R8
+	MOVD (R5), R6
+	ADD $8, R5, R5
+	CMP $0, R6
+	BLE endif4
+repeat5:
+	MOVD (R5), R7
+	ADD $8, R5, R5
+	ADD R7<<3, R8, R16
+	MOVD (R16), R7
+	FMOVQ (R3), F3
+	ADD $16, R3, R3
+	ADD R7, R1, R16
+	VLD1R (R16), [V4.S4]
+	WORD $0x6e221c84 // eor v4.16b, v4.16b, v2.16b
+	WORD $0x4e849460 // sdot v0.4s, v3.16b, v4.16b
+	ADD R7, R2, R16
+	VLD1R (R16), [V4.S4]
+	WORD $0x6e221c84 // eor v4.16b, v4.16b, v2.16b
+	WORD $0x4e849461 // sdot v1.4s, v3.16b, v4.16b
+	SUBS $1, R6
+	BGT repeat5
+endif4:
+	MOVD R4, R5
+	MOVD $256, R17
+	MUL R17, R5, R5
+	MOVD tileArgs_sums(R0), R17
+	ADD R17, R5, R5
+	FMOVQ F0, (R5)
+	FMOVQ F1, 256(R5)
+	ADD $2, R4, R4
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R4
+	BLT while2
+endif1:
+	RET
+
+// func sumTilesDot3x4NEON(p *tileArgs)
+TEXT ·sumTilesDot3x4NEON(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R26
+	MOVD tileArgs_row(R0), R5
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R5
+	BGE endif1
+while2:
+	MOVD tileArgs_starts(R0), R6
+	ADD R5<<3, R6, R16
+	MOVD (R16), R1
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R1, R1
+	ADD R5<<3, R6, R16
+	MOVD 8(R16), R2
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R2, R2
+	ADD R5<<3, R6, R16
+	MOVD 16(R16), R3
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R3, R3
+	MOVD tileArgs_weights(R0), R4
+	MOVD tileArgs_initial(R0), R6
+	FMOVQ (R6), F0
+	FMOVQ (R6), F1
+	FMOVQ (R6), F2
+	FMOVQ 16(R26), F3
+	MOVD tileArgs_ahead(R0), R6
+	ADD R4, R6, R6
+	MOVD tileArgs_offsets(R0), R7
+	MOVD tileArgs_offsets+8(R0), R8
+	PCALIGN $16
+repeat3:
+	MOVD (R7), R9
+	ADD $8, R7, R7
+	PRFM (R6), PLDL2KEEP
+	MOVD tileArgs_aheadStep(R0), R17
+	ADD R17, R6, R6
+	FMOVQ (R4), F4
+	ADD $16, R4, R4
+	ADD R9, R1, R16
+	VLD1R (R16), [V5.S4]
+	WORD $0x6e231ca5 // eor v5.16b, v5.16b, v3.16b
+	WORD $0x4e859480 // sdot v0.4s, v4.16b, v5.16b
+	ADD R9, R2, R16
+	VLD1R (R16), [V5.S4]
+	WORD $0x6e231ca5 // eor v5.16b, v5.16b, v3.16b
+	WORD $0x4e859481 // sdot v1.4s, v4.16b, v5.16b
+	ADD R9, R3, R16
+	VLD1R (R16), [V5.S4]
+	WORD $0x6e231ca5 // eor v5.16b, v5.16b, v3.16b
+	WORD $0x4e859482 // sdot v2.4s, v4.16b, v5.16b
+	SUBS $1, R8
+	BGT repeat3
+	MOVD tileArgs_weights(R0), R17
+	SUB R17, R6, R6
+	MOVD R6, tileArgs_ahead(R0)
+	MOVD tileArgs_remainders(R0), R6
+	MOVD tileArgs_offsets(R0), R9
+	MOVD (R6), R7
+	ADD $8, R6, R6
+	CMP $0, R7
+	BLE endif4
+repeat5:
+	MOVD (R6), R8
+	ADD $8, R6, R6
+	ADD R8<<3, R9, R16
+	MOVD (R16), R8
+	FMOVQ (R4), F4
+	ADD $16, R4, R4
+	ADD R8, R1, R16
+	VLD1R (R16), [V5.S4]
+	WORD $0x6e231ca5 // eor v5.16b, v5.16b, v3.16b
+	WORD $0x4e859480 // sdot v0.4s, v4.16b, v5.16b
+	ADD R8, R2, R16
+	VLD1R (R16), [V5.S4]
+	WORD $0x6e231ca5 // eor v5.16b, v5.16b, v3.16b
+	WORD $0x4e859481 // sdot v1.4s, v4.16b, v5.16b
+	ADD R8, R3, R16
+	VLD1R (R16), [V5.S4]
+	WORD $0x6e231ca5 // eor v5.16b, v5.16b, v3.16b
+	WORD $0x4e859482 // sdot v2.4s, v4.16b, v5.16b
+	SUBS $1, R7
+	BGT repeat5
+endif4:
+	MOVD R5, R6
+	MOVD $256, R17
+	MUL R17, R6, R6
+	MOVD tileArgs_sums(R0), R17
+	ADD R17, R6, R6
+	FMOVQ F0, (R6)
+	FMOVQ F1, 256(R6)
+	FMOVQ F2, 512(R6)
+	ADD $3, R5, R5
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R5
+	BLT while2
+endif1:
+	RET
+
+// func sumTilesDot4x4NEON(p *tileArgs)
+TEXT ·sumTilesDot4x4NEON(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R26
+	MOVD tileArgs_row(R0), R6
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R6
+	BGE endif1
+while2:
+	MOVD tileArgs_starts(R0), R7
+	ADD R6<<3, R7, R16
+	MOVD (R16), R1
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R1, R1
+	ADD R6<<3, R7, R16
+	MOVD 8(R16), R2
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R2, R2
+	ADD R6<<3, R7, R16
+	MOVD 16(R16), R3
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R3, R3
+	ADD R6<<3, R7, R16
+	MOVD 24(R16), R4
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R4, R4
+	MOVD tileArgs_weights(R0), R5
+	MOVD tileArgs_initial(R0), R7
+	FMOVQ (R7), F0
+	FMOVQ (R7), F1
+	FMOVQ (R7), F2
+	FMOVQ (R7), F3
+	FMOVQ 16(R26), F4
+	MOVD tileArgs_ahead(R0), R7
+	ADD R5, R7, R7
+	MOVD tileArgs_offsets(R0), R8
+	MOVD tileArgs_offsets+8(R0), R9
+	PCALIGN $16
+repeat3:
+	MOVD (R8), R10
+	ADD $8, R8, R8
+	PRFM (R7), PLDL2KEEP
+	MOVD tileArgs_aheadStep(R0), R17
+	ADD R17, R7, R7
+	FMOVQ (R5), F5
+	ADD $16, R5, R5
+	ADD R10, R1, R16
+	VLD1R (R16), [V6.S4]
+	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
+	WORD $0x4e8694a0 // sdot v0.4s, v5.16b, v6.16b
+	ADD R10, R2, R16
+	VLD1R (R16), [V6.S4]
+	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
+	WORD $0x4e8694a1 // sdot v1.4s, v5.16b, v6.16b
+	ADD R10, R3, R16
+	VLD1R (R16), [V6.S4]
+	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
+	WORD $0x4e8694a2 // sdot v2.4s, v5.16b, v6.16b
+	ADD R10, R4, R16
+	VLD1R (R16), [V6.S4]
+	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
+	WORD $0x4e8694a3 // sdot v3.4s, v5.16b, v6.16b
+	SUBS $1, R9
+	BGT repeat3
+	MOVD tileArgs_weights(R0), R17
+	SUB R17, R7, R7
+	MOVD R7, tileArgs_ahead(R0)
+	MOVD tileArgs_remainders(R0), R7
+	MOVD tileArgs_offsets(R0), R10
+	MOVD (R7), R8
+	ADD $8, R7, R7
+	CMP $0, R8
+	BLE endif4
+repeat5:
+	MOVD (R7), R9
+	ADD $8, R7, R7
+	ADD R9<<3, R10, R16
+	MOVD (R16), R9
+	FMOVQ (R5), F5
+	ADD $16, R5, R5
+	ADD R9, R1, R16
+	VLD1R (R16), [V6.S4]
+	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
+	WORD $0x4e8694a0 // sdot v0.4s, v5.16b, v6.16b
+	ADD R9, R2, R16
+	VLD1R (R16), [V6.S4]
+	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
+	WORD $0x4e8694a1 // sdot v1.4s, v5.16b, v6.16b
+	ADD R9, R3, R16
+	VLD1R (R16), [V6.S4]
+	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
+	WORD $0x4e8694a2 // sdot v2.4s, v5.16b, v6.16b
+	ADD R9, R4, R16
+	VLD1R (R16), [V6.S4]
+	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
+	WORD $0x4e8694a3 // sdot v3.4s, v5.16b, v6.16b
+	SUBS $1, R8
+	BGT repeat5
+endif4:
+	MOVD R6, R7
+	MOVD $256, R17
+	MUL R17, R7, R7
+	MOVD tileArgs_sums(R0), R17
+	ADD R17, R7, R7
+	FMOVQ F0, (R7)
+	FMOVQ F1, 256(R7)
+	FMOVQ F2, 512(R7)
+	FMOVQ F3, 768(R7)
+	ADD $4, R6, R6
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R6
+	BLT while2
+endif1:
+	RET
+
+// func sumTilesDot5x4NEON(p *tileArgs)
+TEXT ·sumTilesDot5x4NEON(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R26
+	MOVD tileArgs_row(R0), R7
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R7
+	BGE endif1
+while2:
+	MOVD tileArgs_starts(R0), R8
+	ADD R7<<3, R8, R16
+	MOVD (R16), R1
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R1, R1
+	ADD R7<<3, R8, R16
+	MOVD 8(R16), R2
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R2, R2
+	ADD R7<<3, R8, R16
+	MOVD 16(R16), R3
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R3, R3
+	ADD R7<<3, R8, R16
+	MOVD 24(R16), R4
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R4, R4
+	ADD R7<<3, R8, R16
+	MOVD 32(R16), R5
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R5, R5
+	MOVD tileArgs_weights(R0), R6
+	MOVD tileArgs_initial(R0), R8
+	FMOVQ (R8), F0
+	FMOVQ (R8), F1
+	FMOVQ (R8), F2
+	FMOVQ (R8), F3
+	FMOVQ (R8), F4
+	FMOVQ 16(R26), F5
+	MOVD tileArgs_ahead(R0), R8
+	ADD R6, R8, R8
+	MOVD tileArgs_offsets(R0), R9
+	MOVD tileArgs_offsets+8(R0), R10
+	PCALIGN $16
+repeat3:
+	MOVD (R9), R11
+	ADD $8, R9, R9
+	PRFM (R8), PLDL2KEEP
+	MOVD tileArgs_aheadStep(R0), R17
+	ADD R17, R8, R8
+	FMOVQ (R6), F6
+	ADD $16, R6, R6
+	ADD R11, R1, R16
+	VLD1R (R16), [V7.S4]
+	WORD $0x6e251ce7 // eor v7.16b, v7.16b, v5.16b
+	WORD $0x4e8794c0 // sdot v0.4s, v6.16b, v7.16b
+	ADD R11, R2, R16
+	VLD1R (R16), [V7.S4]
+	WORD $0x6e251ce7 // eor v7.16b, v7.16b, v5.16b
+	WORD $0x4e8794c1 // sdot v1.4s, v6.16b, v7.16b
+	ADD R11, R3, R16
+	VLD1R (R16), [V7.S4]
+	WORD $0x6e251ce7 // eor v7.16b, v7.16b, v5.16b
+	WORD $0x4e8794c2 // sdot v2.4s, v6.16b, v7.16b
+	ADD R11, R4, R16
+	VLD1R (R16), [V7.S4]
+	WORD $0x6e251ce7 // eor v7.16b, v7.16b, v5.16b
+	WORD $0x4e8794c3 // sdot v3.4s, v6.16b, v7.16b
+	ADD R11, R5, R16
+	VLD1R (R16), [V7.S4]
+	WORD $0x6e251ce7 // eor v7.16b, v7.16b, v5.16b
+	WORD $0x4e8794c4 // sdot v4.4s, v6.16b, v7.16b
+	SUBS $1, R10
+	BGT repeat3
+	MOVD tileArgs_weights(R0), R17
+	SUB R17, R8, R8
+	MOVD R8, tileArgs_ahead(R0)
+	MOVD tileArgs_remainders(R0), R8
+	MOVD tileArgs_offsets(R0), R11
+	MOVD (R8), R9
+	ADD $8, R8, R8
+	CMP $0, R9
+	BLE endif4
+repeat5:
+	MOVD (R8), R10
+	ADD $8, R8, R8
+	ADD R10<<3, R11, R16
+	MOVD (R16), R10
+	FMOVQ (R6), F6
+	ADD $16, R6, R6
+	ADD R10, R1, R16
+	VLD1R (R16), [V7.S4]
+	WORD $0x6e251ce7 // eor v7.16b, v7.16b, v5.16b
+	WORD $0x4e8794c0 // sdot v0.4s, v6.16b, v7.16b
+	ADD R10, R2, R16
+	VLD1R (R16), [V7.S4]
+	WORD $0x6e251ce7 // eor v7.16b, v7.16b, v5.16b
+	WORD $0x4e8794c1 // sdot v1.4s, v6.16b, v7.16b
+	ADD R10, R3, R16
+	VLD1R (R16), [V7.S4]
+	WORD $0x6e251ce7 // eor v7.16b, v7.16b, v5.16b
+	WORD $0x4e8794c2 // sdot v2.4s, v6.16b, v7.16b
+	ADD R10, R4, R16
+	VLD1R (R16), [V7.S4]
+	WORD $0x6e251ce7 // eor v7.16b, v7.16b, v5.16b
+	WORD $0x4e8794c3 // sdot v3.4s, v6.16b, v7.16b
+	ADD R10, R5, R16
+	VLD1R (R16), [V7.S4]
+	WORD $0x6e251ce7 // eor v7.16b, v7.16b, v5.16b
+	WORD $0x4e8794c4 // sdot v4.4s, v6.16b, v7.16b
+	SUBS $1, R9
+	BGT repeat5
+endif4:
+	MOVD R7, R8
+	MOVD $256, R17
+	MUL R17, R8, R8
+	MOVD tileArgs_sums(R0), R17
+	ADD R17, R8, R8
+	FMOVQ F0, (R8)
+	FMOVQ F1, 256(R8)
+	FMOVQ F2, 512(R8)
+	FMOVQ F3, 768(R8)
+	FMOVQ F4, 1024(R8)
+	ADD $5, R7, R7
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R7
+	BLT while2
+endif1:
+	RET
+
+// func sumTilesDot6x4NEON(p *tileArgs)
+TEXT ·sumTilesDot6x4NEON(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R26
+	MOVD tileArgs_row(R0), R8
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R8
+	BGE endif1
+while2:
+	MOVD tileArgs_starts(R0), R9
+	ADD R8<<3, R9, R16
+	MOVD (R16), R1
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R1, R1
+	ADD R8<<3, R9, R16
+	MOVD 8(R16), R2
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R2, R2
+	ADD R8<<3, R9, R16
+	MOVD 16(R16), R3
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R3, R3
+	ADD R8<<3, R9, R16
+	MOVD 24(R16), R4
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R4, R4
+	ADD R8<<3, R9, R16
+	MOVD 32(R16), R5
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R5, R5
+	ADD R8<<3, R9, R16
+	MOVD 40(R16), R6
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R6, R6
+	MOVD tileArgs_weights(R0), R7
+	MOVD tileArgs_initial(R0), R9
+	FMOVQ (R9), F0
+	FMOVQ (R9), F1
+	FMOVQ (R9), F2
+	FMOVQ (R9), F3
+	FMOVQ (R9), F4
+	FMOVQ (R9), F5
+	FMOVQ 16(R26), F6
+	MOVD tileArgs_ahead(R0), R9
+	ADD R7, R9, R9
+	MOVD tileArgs_offsets(R0), R10
+	MOVD tileArgs_offsets+8(R0), R11
+	PCALIGN $16
+repeat3:
+	MOVD (R10), R12
+	ADD $8, R10, R10
+	PRFM (R9), PLDL2KEEP
+	MOVD tileArgs_aheadStep(R0), R17
+	ADD R17, R9, R9
+	FMOVQ (R7), F7
+	ADD $16, R7, R7
+	ADD R12, R1, R16
+	VLD1R (R16), [V8.S4]
+	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
+	WORD $0x4e8894e0 // sdot v0.4s, v7.16b, v8.16b
+	ADD R12, R2, R16
+	VLD1R (R16), [V8.S4]
+	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
+	WORD $0x4e8894e1 // sdot v1.4s, v7.16b, v8.16b
+	ADD R12, R3, R16
+	VLD1R (R16), [V8.S4]
+	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
+	WORD $0x4e8894e2 // sdot v2.4s, v7.16b, v8.16b
+	ADD R12, R4, R16
+	VLD1R (R16), [V8.S4]
+	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
+	WORD $0x4e8894e3 // sdot v3.4s, v7.16b, v8.16b
+	ADD R12, R5, R16
+	VLD1R (R16), [V8.S4]
+	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
+	WORD $0x4e8894e4 // sdot v4.4s, v7.16b, v8.16b
+	ADD R12, R6, R16
+	VLD1R (R16), [V8.S4]
+	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
+	WORD $0x4e8894e5 // sdot v5.4s, v7.16b, v8.16b
+	SUBS $1, R11
+	BGT repeat3
+	MOVD tileArgs_weights(R0), R17
+	SUB R17, R9, R9
+	MOVD R9, tileArgs_ahead(R0)
+	MOVD tileArgs_remainders(R0), R9
+	MOVD tileArgs_offsets(R0), R12
+	MOVD (R9), R10
+	ADD $8, R9, R9
+	CMP $0, R10
+	BLE endif4
+repeat5:
+	MOVD (R9), R11
+	ADD $8, R9, R9
+	ADD R11<<3, R12, R16
+	MOVD (R16), R11
+	FMOVQ (R7), F7
+	ADD $16, R7, R7
+	ADD R11, R1, R16
+	VLD1R (R16), [V8.S4]
+	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
+	WORD $0x4e8894e0 // sdot v0.4s, v7.16b, v8.16b
+	ADD R11, R2, R16
+	VLD1R (R16), [V8.S4]
+	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
+	WORD $0x4e8894e1 // sdot v1.4s, v7.16b, v8.16b
+	ADD R11, R3, R16
+	VLD1R (R16), [V8.S4]
+	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
+	WORD $0x4e8894e2 // sdot v2.4s, v7.16b, v8.16b
+	ADD R11, R4, R16
+	VLD1R (R16), [V8.S4]
+	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
+	WORD $0x4e8894e3 // sdot v3.4s, v7.16b, v8.16b
+	ADD R11, R5, R16
+	VLD1R (R16), [V8.S4]
+	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
+	WORD $0x4e8894e4 // sdot v4.4s, v7.16b, v8.16b
+	ADD R11, R6, R16
+	VLD1R (R16), [V8.S4]
+	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
+	WORD $0x4e8894e5 // sdot v5.4s, v7.16b, v8.16b
+	SUBS $1, R10
+	BGT repeat5
+endif4:
+	MOVD R8, R9
+	MOVD $256, R17
+	MUL R17, R9, R9
+	MOVD tileArgs_sums(R0), R17
+	ADD R17, R9, R9
+	FMOVQ F0, (R9)
+	FMOVQ F1, 256(R9)
+	FMOVQ F2, 512(R9)
+	FMOVQ F3, 768(R9)
+	FMOVQ F4, 1024(R9)
+	FMOVQ F5, 1280(R9)
+	ADD $6, R8, R8
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R8
+	BLT while2
+endif1:
+	RET
+
+// func sumTilesDot1x8NEON(p *tileArgs)
+TEXT ·sumTilesDot1x8NEON(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R26
+	MOVD tileArgs_row(R0), R3
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R3
+	BGE endif1
+while2:
+	MOVD tileArgs_starts(R0), R4
+	ADD R3<<3, R4, R16
+	MOVD (R16), R1
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R1, R1
+	MOVD tileArgs_weights(R0), R2
+	MOVD tileArgs_initial(R0), R4
+	FMOVQ (R4), F0
+	FMOVQ 16(R4), F1
+	FMOVQ 16(R26), F2
+	MOVD tileArgs_ahead(R0), R4
+	ADD R2, R4, R4
+	MOVD tileArgs_offsets(R0), R5
+	MOVD tileArgs_offsets+8(R0), R6
+	PCALIGN $16
+repeat3:
+	MOVD (R5), R7
+	ADD $8, R5, R5
+	PRFM (R4), PLDL2KEEP
+	MOVD tileArgs_aheadStep(R0), R17
+	ADD R17, R4, R4
+	FMOVQ (R2), F3
+	FMOVQ 16(R2), F4
+	ADD $32, R2, R2
+	ADD R7, R1, R16
+	VLD1R (R16), [V5.S4]
+	WORD $0x6e221ca5 // eor v5.16b, v5.16b, v2.16b
+	WORD $0x4e859460 // sdot v0.4s, v3.16b, v5.16b
+	WORD $0x4e859481 // sdot v1.4s, v4.16b, v5.16b
+	SUBS $1, R6
+	BGT repeat3
+	MOVD tileArgs_weights(R0), R17
+	SUB R17, R4, R4
+	MOVD R4, tileArgs_ahead(R0)
+	MOVD tileArgs_remainders(R0), R4
+	MOVD tileArgs_offsets(R0), R7
+	MOVD (R4), R5
+	ADD $8, R4, R4
+	CMP $0, R5
+	BLE endif4
+repeat5:
+	MOVD (R4), R6
+	ADD $8, R4, R4
+	ADD R6<<3, R7, R16
+	MOVD (R16), R6
+	FMOVQ (R2), F3
+	ADD $16, R2, R2
+	ADD R6, R1, R16
+	VLD1R (R16), [V4.S4]
+	WORD $0x6e221c84 // eor v4.16b, v4.16b, v2.16b
+	WORD $0x4e849460 // sdot v0.4s, v3.16b, v4.16b
+	SUBS $1, R5
+	BGT repeat5
+endif4:
+	MOVD (R4), R5
+	ADD $8, R4, R4
+	CMP $0, R5
+	BLE endif6
+repeat7:
+	MOVD (R4), R6
+	ADD $8, R4, R4
+	ADD R6<<3, R7, R16
+	MOVD (R16), R6
+	FMOVQ (R2), F3
+	ADD $16, R2, R2
+	ADD R6, R1, R16
+	VLD1R (R16), [V4.S4]
+	WORD $0x6e221c84 // eor v4.16b, v4.16b, v2.16b
+	WORD $0x4e849461 // sdot v1.4s, v3.16b, v4.16b
+	SUBS $1, R5
+	BGT repeat7
+endif6:
+	MOVD R3, R4
+	MOVD $256, R17
+	MUL R17, R4, R4
+	MOVD tileArgs_sums(R0), R17
+	ADD R17, R4, R4
+	FMOVQ F0, (R4)
+	FMOVQ F1, 16(R4)
+	ADD $1, R3, R3
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R3
+	BLT while2
+endif1:
+	RET
+
+// func sumTilesDot2x8NEON(p *tileArgs)
+TEXT ·sumTilesDot2x8NEON(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R26
+	MOVD tileArgs_row(R0), R4
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R4
+	BGE endif1
+while2:
+	MOVD tileArgs_starts(R0), R5
+	ADD R4<<3, R5, R16
+	MOVD (R16), R1
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R1, R1
+	ADD R4<<3, R5, R16
+	MOVD 8(R16), R2
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R2, R2
+	MOVD tileArgs_weights(R0), R3
+	MOVD tileArgs_initial(R0), R5
+	FMOVQ (R5), F0
+	FMOVQ 16(R5), F1
+	FMOVQ (R5), F2
+	FMOVQ 16(R5), F3
+	FMOVQ 16(R26), F4
+	MOVD tileArgs_ahead(R0), R5
+	ADD R3, R5, R5
+	MOVD tileArgs_offsets(R0), R6
+	MOVD tileArgs_offsets+8(R0), R7
+	PCALIGN $16
+repeat3:
+	MOVD (R6), R8
+	ADD $8, R6, R6
+	PRFM (R5), PLDL2KEEP
+	MOVD tileArgs_aheadStep(R0), R17
+	ADD R17, R5, R5
+	FMOVQ (R3), F5
+	FMOVQ 16(R3), F6
+	ADD $32, R3, R3
+	ADD R8, R1, R16
+	VLD1R (R16), [V7.S4]
+	WORD $0x6e241ce7 // eor v7.16b, v7.16b, v4.16b
+	WORD $0x4e8794a0 // sdot v0.4s, v5.16b, v7.16b
+	WORD $0x4e8794c1 // sdot v1.4s, v6.16b, v7.16b
+	ADD R8, R2, R16
+	VLD1R (R16), [V7.S4]
+	WORD $0x6e241ce7 // eor v7.16b, v7.16b, v4.16b
+	WORD $0x4e8794a2 // sdot v2.4s, v5.16b, v7.16b
+	WORD $0x4e8794c3 // sdot v3.4s, v6.16b, v7.16b
+	SUBS $1, R7
+	BGT repeat3
+	MOVD tileArgs_weights(R0), R17
+	SUB R17, R5, R5
+	MOVD R5, tileArgs_ahead(R0)
+	MOVD tileArgs_remainders(R0), R5
+	MOVD tileArgs_offsets(R0), R8
+	MOVD (R5), R6
+	ADD $8, R5, R5
+	CMP $0, R6
+	BLE endif4
+repeat5:
+	MOVD (R5), R7
+	ADD $8, R5, R5
+	ADD R7<<3, R8, R16
+	MOVD (R16), R7
+	FMOVQ (R3), F5
+	ADD $16, R3, R3
+	ADD R7, R1, R16
+	VLD1R (R16), [V6.S4]
+	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
+	WORD $0x4e8694a0 // sdot v0.4s, v5.16b, v6.16b
+	ADD R7, R2, R16
+	VLD1R (R16), [V6.S4]
+	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
+	WORD $0x4e8694a2 // sdot v2.4s, v5.16b, v6.16b
+	SUBS $1, R6
+	BGT repeat5
+endif4:
+	MOVD (R5), R6
+	ADD $8, R5, R5
+	CMP $0, R6
+	BLE endif6
+repeat7:
+	MOVD (R5), R7
+	ADD $8, R5, R5
+	ADD R7<<3, R8, R16
+	MOVD (R16), R7
+	FMOVQ (R3), F5
+	ADD $16, R3, R3
+	ADD R7, R1, R16
+	VLD1R (R16), [V6.S4]
+	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
+	WORD $0x4e8694a1 // sdot v1.4s, v5.16b, v6.16b
+	ADD R7, R2, R16
+	VLD1R (R16), [V6.S4]
+	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
+	WORD $0x4e8694a3 // sdot v3.4s, v5.16b, v6.16b
+	SUBS $1, R6
+	BGT repeat7
+endif6:
+	MOVD R4, R5
+	MOVD $256, R17
+	MUL R17, R5, R5
+	MOVD tileArgs_sums(R0), R17
+	ADD R17, R5, R5
+	FMOVQ F0, (R5)
+	FMOVQ F1, 16(R5)
+	FMOVQ F2, 256(R5)
+	FMOVQ F3, 272(R5)
+	ADD $2, R4, R4
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R4
+	BLT while2
+endif1:
+	RET
+
+// func sumTilesDot3x8NEON(p *tileArgs)
+TEXT ·sumTilesDot3x8NEON(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R26
+	MOVD tileArgs_row(R0), R5
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R5
+	BGE endif1
+while2:
+	MOVD tileArgs_starts(R0), R6
+	ADD R5<<3, R6, R16
+	MOVD (R16), R1
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R1, R1
+	ADD R5<<3, R6, R16
+	MOVD 8(R16), R2
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R2, R2
+	ADD R5<<3, R6, R16
+	MOVD 16(R16), R3
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R3, R3
+	MOVD tileArgs_weights(R0), R4
+	MOVD tileArgs_initial(R0), R6
+	FMOVQ (R6), F0
+	FMOVQ 16(R6), F1
+	FMOVQ (R6), F2
+	FMOVQ 16(R6), F3
+	FMOVQ (R6), F4
+	FMOVQ 16(R6), F5
+	FMOVQ 16(R26), F6
+	MOVD tileArgs_ahead(R0), R6
+	ADD R4, R6, R6
+	MOVD tileArgs_offsets(R0), R7
+	MOVD tileArgs_offsets+8(R0), R8
+	PCALIGN $16
+repeat3:
+	MOVD (R7), R9
+	ADD $8, R7, R7
+	PRFM (R6), PLDL2KEEP
+	MOVD tileArgs_aheadStep(R0), R17
+	ADD R17, R6, R6
+	FMOVQ (R4), F7
+	FMOVQ 16(R4), F8
+	ADD $32, R4, R4
+	ADD R9, R1, R16
+	VLD1R (R16), [V9.S4]
+	WORD $0x6e261d29 // eor v9.16b, v9.16b, v6.16b
+	WORD $0x4e8994e0 // sdot v0.4s, v7.16b, v9.16b
+	WORD $0x4e899501 // sdot v1.4s, v8.16b, v9.16b
+	ADD R9, R2, R16
+	VLD1R (R16), [V9.S4]
+	WORD $0x6e261d29 // eor v9.16b, v9.16b, v6.16b
+	WORD $0x4e8994e2 // sdot v2.4s, v7.16b, v9.16b
+	WORD $0x4e899503 // sdot v3.4s, v8.16b, v9.16b
+	ADD R9, R3, R16
+	VLD1R (R16), [V9.S4]
+	WORD $0x6e261d29 // eor v9.16b, v9.16b, v6.16b
+	WORD $0x4e8994e4 // sdot v4.4s, v7.16b, v9.16b
+	WORD $0x4e899505 // sdot v5.4s, v8.16b, v9.16b
+	SUBS $1, R8
+	BGT repeat3
+	MOVD tileArgs_weights(R0), R17
+	SUB R17, R6, R6
+	MOVD R6, tileArgs_ahead(R0)
+	MOVD tileArgs_remainders(R0), R6
+	MOVD tileArgs_offsets(R0), R9
+	MOVD (R6), R7
+	ADD $8, R6, R6
+	CMP $0, R7
+	BLE endif4
+repeat5:
+	MOVD (R6), R8
+	ADD $8, R6, R6
+	ADD R8<<3, R9, R16
+	MOVD (R16), R8
+	FMOVQ (R4), F7
+	ADD $16, R4, R4
+	ADD R8, R1, R16
+	VLD1R (R16), [V8.S4]
+	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
+	WORD $0x4e8894e0 // sdot v0.4s, v7.16b, v8.16b
+	ADD R8, R2, R16
+	VLD1R (R16), [V8.S4]
+	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
+	WORD $0x4e8894e2 // sdot v2.4s, v7.16b, v8.16b
+	ADD R8, R3, R16
+	VLD1R (R16), [V8.S4]
+	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
+	WORD $0x4e8894e4 // sdot v4.4s, v7.16b, v8.16b
+	SUBS $1, R7
+	BGT repeat5
+endif4:
+	MOVD (R6), R7
+	ADD $8, R6, R6
+	CMP $0, R7
+	BLE endif6
+repeat7:
+	MOVD (R6), R8
+	ADD $8, R6, R6
+	ADD R8<<3, R9, R16
+	MOVD (R16), R8
+	FMOVQ (R4), F7
+	ADD $16, R4, R4
+	ADD R8, R1, R16
+	VLD1R (R16), [V8.S4]
+	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
+	WORD $0x4e8894e1 // sdot v1.4s, v7.16b, v8.16b
+	ADD R8, R2, R16
+	VLD1R (R16), [V8.S4]
+	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
+	WORD $0x4e8894e3 // sdot v3.4s, v7.16b, v8.16b
+	ADD R8, R3, R16
+	VLD1R (R16), [V8.S4]
+	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
+	WORD $0x4e8894e5 // sdot v5.4s, v7.16b, v8.16b
+	SUBS $1, R7
+	BGT repeat7
+endif6:
+	MOVD R5, R6
+	MOVD $256, R17
+	MUL R17, R6, R6
+	MOVD tileArgs_sums(R0), R17
+	ADD R17, R6, R6
+	FMOVQ F0, (R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 256(R6)
+	FMOVQ F3, 272(R6)
+	FMOVQ F4, 512(R6)
+	FMOVQ F5, 528(R6)
+	ADD $3, R5, R5
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R5
+	BLT while2
+endif1:
+	RET
+
+// func sumTilesDot4x8NEON(p *tileArgs)
+TEXT ·sumTilesDot4x8NEON(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R26
+	MOVD tileArgs_row(R0), R6
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R6
+	BGE endif1
+while2:
+	MOVD tileArgs_starts(R0), R7
+	ADD R6<<3, R7, R16
+	MOVD (R16), R1
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R1, R1
+	ADD R6<<3, R7, R16
+	MOVD 8(R16), R2
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R2, R2
+	ADD R6<<3, R7, R16
+	MOVD 16(R16), R3
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R3, R3
+	ADD R6<<3, R7, R16
+	MOVD 24(R16), R4
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R4, R4
+	MOVD tileArgs_weights(R0), R5
+	MOVD tileArgs_initial(R0), R7
+	FMOVQ (R7), F0
+	FMOVQ 16(R7), F1
+	FMOVQ (R7), F2
+	FMOVQ 16(R7), F3
+	FMOVQ (R7), F4
+	FMOVQ 16(R7), F5
+	FMOVQ (R7), F6
+	FMOVQ 16(R7), F7
+	FMOVQ 16(R26), F8
+	MOVD tileArgs_ahead(R0), R7
+	ADD R5, R7, R7
+	MOVD tileArgs_offsets(R0), R8
+	MOVD tileArgs_offsets+8(R0), R9
+	PCALIGN $16
+repeat3:
+	MOVD (R8), R10
+	ADD $8, R8, R8
+	PRFM (R7), PLDL2KEEP
+	MOVD tileArgs_aheadStep(R0), R17
+	ADD R17, R7, R7
+	FMOVQ (R5), F9
+	FMOVQ 16(R5), F10
+	ADD $32, R5, R5
+	ADD R10, R1, R16
+	VLD1R (R16), [V11.S4]
+	WORD $0x6e281d6b // eor v11.16b, v11.16b, v8.16b
+	WORD $0x4e8b9520 // sdot v0.4s, v9.16b, v11.16b
+	WORD $0x4e8b9541 // sdot v1.4s, v10.16b, v11.16b
+	ADD R10, R2, R16
+	VLD1R (R16), [V11.S4]
+	WORD $0x6e281d6b // eor v11.16b, v11.16b, v8.16b
+	WORD $0x4e8b9522 // sdot v2.4s, v9.16b, v11.16b
+	WORD $0x4e8b9543 // sdot v3.4s, v10.16b, v11.16b
+	ADD R10, R3, R16
+	VLD1R (R16), [V11.S4]
+	WORD $0x6e281d6b // eor v11.16b, v11.16b, v8.16b
+	WORD $0x4e8b9524 // sdot v4.4s, v9.16b, v11.16b
+	WORD $0x4e8b9545 // sdot v5.4s, v10.16b, v11.16b
+	ADD R10, R4, R16
+	VLD1R (R16), [V11.S4]
+	WORD $0x6e281d6b // eor v11.16b, v11.16b, v8.16b
+	WORD $0x4e8b9526 // sdot v6.4s, v9.16b, v11.16b
+	WORD $0x4e8b9547 // sdot v7.4s, v10.16b, v11.16b
+	SUBS $1, R9
+	BGT repeat3
+	MOVD tileArgs_weights(R0), R17
+	SUB R17, R7, R7
+	MOVD R7, tileArgs_ahead(R0)
+	MOVD tileArgs_remainders(R0), R7
+	MOVD tileArgs_offsets(R0), R10
+	MOVD (R7), R8
+	ADD $8, R7, R7
+	CMP $0, R8
+	BLE endif4
+repeat5:
+	MOVD (R7), R9
+	ADD $8, R7, R7
+	ADD R9<<3, R10, R16
+	MOVD (R16), R9
+	FMOVQ (R5), F9
+	ADD $16, R5, R5
+	ADD R9, R1, R16
+	VLD1R (R16), [V10.S4]
+	WORD $0x6e281d4a // eor v10.16b, v10.16b, v8.16b
+	WORD $0x4e8a9520 // sdot v0.4s, v9.16b, v10.16b
+	ADD R9, R2, R16
+	VLD1R (R16), [V10.S4]
+	WORD $0x6e281d4a // eor v10.16b, v10.16b, v8.16b
+	WORD $0x4e8a9522 // sdot v2.4s, v9.16b, v10.16b
+	ADD R9, R3, R16
+	VLD1R (R16), [V10.S4]
+	WORD $0x6e281d4a // eor v10.16b, v10.16b, v8.16b
+	WORD $0x4e8a9524 // sdot v4.4s, v9.16b, v10.16b
+	ADD R9, R4, R16
+	VLD1R (R16), [V10.S4]
+	WORD $0x6e281d4a // eor v10.16b, v10.16b, v8.16b
+	WORD $0x4e8a9526 // sdot v6.4s, v9.16b, v10.16b
+	SUBS $1, R8
+	BGT repeat5
+endif4:
+	MOVD (R7), R8
+	ADD $8, R7, R7
+	CMP $0, R8
+	BLE endif6
+repeat7:
+	MOVD (R7), R9
+	ADD $8, R7, R7
+	ADD R9<<3, R10, R16
+	MOVD (R16), R9
+	FMOVQ (R5), F9
+	ADD $16, R5, R5
+	ADD R9, R1, R16
+	VLD1R (R16), [V10.S4]
+	WORD $0x6e281d4a // eor v10.16b, v10.16b, v8.16b
+	WORD $0x4e8a9521 // sdot v1.4s, v9.16b, v10.16b
+	ADD R9, R2, R16
+	VLD1R (R16), [V10.S4]
+	WORD $0x6e281d4a // eor v10.16b, v10.16b, v8.16b
+	WORD $0x4e8a9523 // sdot v3.4s, v9.16b, v10.16b
+	ADD R9, R3, R16
+	VLD1R (R16), [V10.S4]
+	WORD $0x6e281d4a // eor v10.16b, v10.16b, v8.16b
+	WORD $0x4e8a9525 // sdot v5.4s, v9.16b, v10.16b
+	ADD R9, R4, R16
+	VLD1R (R16), [V10.S4]
+	WORD $0x6e281d4a // eor v10.16b, v10.16b, v8.16b
+	WORD $0x4e8a9527 // sdot v7.4s, v9.16b, v10.16b
+	SUBS $1, R8
+	BGT repeat7
+endif6:
+	MOVD R6, R7
+	MOVD $256, R17
+	MUL R17, R7, R7
+	MOVD tileArgs_sums(R0), R17
+	ADD R17, R7, R7
+	FMOVQ F0, (R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 256(R7)
+	FMOVQ F3, 272(R7)
+	FMOVQ F4, 512(R7)
+	FMOVQ F5, 528(R7)
+	FMOVQ F6, 768(R7)
+	FMOVQ F7, 784(R7)
+	ADD $4, R6, R6
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R6
+	BLT while2
+endif1:
+	RET
+
+// func sumTilesDot5x8NEON(p *tileArgs)
+TEXT ·sumTilesDot5x8NEON(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R26
+	MOVD tileArgs_row(R0), R7
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R7
+	BGE endif1
+while2:
+	MOVD tileArgs_starts(R0), R8
+	ADD R7<<3, R8, R16
+	MOVD (R16), R1
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R1, R1
+	ADD R7<<3, R8, R16
+	MOVD 8(R16), R2
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R2, R2
+	ADD R7<<3, R8, R16
+	MOVD 16(R16), R3
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R3, R3
+	ADD R7<<3, R8, R16
+	MOVD 24(R16), R4
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R4, R4
+	ADD R7<<3, R8, R16
+	MOVD 32(R16), R5
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R5, R5
+	MOVD tileArgs_weights(R0), R6
+	MOVD tileArgs_initial(R0), R8
+	FMOVQ (R8), F0
+	FMOVQ 16(R8), F1
+	FMOVQ (R8), F2
+	FMOVQ 16(R8), F3
+	FMOVQ (R8), F4
+	FMOVQ 16(R8), F5
+	FMOVQ (R8), F6
+	FMOVQ 16(R8), F7
+	FMOVQ (R8), F8
+	FMOVQ 16(R8), F9
+	FMOVQ 16(R26), F10
+	MOVD tileArgs_ahead(R0), R8
+	ADD R6, R8, R8
+	MOVD tileArgs_offsets(R0), R9
+	MOVD tileArgs_offsets+8(R0), R10
+	PCALIGN $16
+repeat3:
+	MOVD (R9), R11
+	ADD $8, R9, R9
+	PRFM (R8), PLDL2KEEP
+	MOVD tileArgs_aheadStep(R0), R17
+	ADD R17, R8, R8
+	FMOVQ (R6), F11
+	FMOVQ 16(R6), F12
+	ADD $32, R6, R6
+	ADD R11, R1, R16
+	VLD1R (R16), [V13.S4]
+	WORD $0x6e2a1dad // eor v13.16b, v13.16b, v10.16b
+	WORD $0x4e8d9560 // sdot v0.4s, v11.16b, v13.16b
+	WORD $0x4e8d9581 // sdot v1.4s, v12.16b, v13.16b
+	ADD R11, R2, R16
+	VLD1R (R16), [V13.S4]
+	WORD $0x6e2a1dad // eor v13.16b, v13.16b, v10.16b
+	WORD $0x4e8d9562 // sdot v2.4s, v11.16b, v13.16b
+	WORD $0x4e8d9583 // sdot v3.4s, v12.16b, v13.16b
+	ADD R11, R3, R16
+	VLD1R (R16), [V13.S4]
+	WORD $0x6e2a1dad // eor v13.16b, v13.16b, v10.16b
+	WORD $0x4e8d9564 // sdot v4.4s, v11.16b, v13.16b
+	WORD $0x4e8d9585 // sdot v5.4s, v12.16b, v13.16b
+	ADD R11, R4, R16
+	VLD1R (R16), [V13.S4]
+	WORD $0x6e2a1dad // eor v13.16b, v13.16b, v10.16b
+	WORD $0x4e8d9566 // sdot v6.4s, v11.16b, v13.16b
+	WORD $0x4e8d9587 // sdot v7.4s, v12.16b, v13.16b
+	ADD R11, R5, R16
+	VLD1R (R16), [V13.S4]
+	WORD $0x6e2a1dad // eor v13.16b, v13.16b, v10.16b
+	WORD $0x4e8d9568 // sdot v8.4s, v11.16b, v13.16b
+	WORD $0x4e8d9589 // sdot v9.4s, v12.16b, v13.16b
+	SUBS $1, R10
+	BGT repeat3
+	MOVD tileArgs_weights(R0), R17
+	SUB R17, R8, R8
+	MOVD R8, tileArgs_ahead(R0)
+	MOVD tileArgs_remainders(R0), R8
+	MOVD tileArgs_offsets(R0), R11
+	MOVD (R8), R9
+	ADD $8, R8, R8
+	CMP $0, R9
+	BLE endif4
+repeat5:
+	MOVD (R8), R10
+	ADD $8, R8, R8
+	ADD R10<<3, R11, R16
+	MOVD (R16), R10
+	FMOVQ (R6), F11
+	ADD $16, R6, R6
+	ADD R10, R1, R16
+	VLD1R (R16), [V12.S4]
+	WORD $0x6e2a1d8c // eor v12.16b, v12.16b, v10.16b
+	WORD $0x4e8c9560 // sdot v0.4s, v11.16b, v12.16b
+	ADD R10, R2, R16
+	VLD1R (R16), [V12.S4]
+	WORD $0x6e2a1d8c // eor v12.16b, v12.16b, v10.16b
+	WORD $0x4e8c9562 // sdot v2.4s, v11.16b, v12.16b
+	ADD R10, R3, R16
+	VLD1R (R16), [V12.S4]
+	WORD $0x6e2a1d8c // eor v12.16b, v12.16b, v10.16b
+	WORD $0x4e8c9564 // sdot v4.4s, v11.16b, v12.16b
+	ADD R10, R4, R16
+	VLD1R (R16), [V12.S4]
+	WORD $0x6e2a1d8c // eor v12.16b, v12.16b, v10.16b
+	WORD $0x4e8c9566 // sdot v6.4s, v11.16b, v12.16b
+	ADD R10, R5, R16
+	VLD1R (R16), [V12.S4]
+	WORD $0x6e2a1d8c // eor v12.16b, v12.16b, v10.16b
+	WORD $0x4e8c9568 // sdot v8.4s, v11.16b, v12.16b
+	SUBS $1, R9
+	BGT repeat5
+endif4:
+	MOVD (R8), R9
+	ADD $8, R8, R8
+	CMP $0, R9
+	BLE endif6
+repeat7:
+	MOVD (R8), R10
+	ADD $8, R8, R8
+	ADD R10<<3, R11, R16
+	MOVD (R16), R10
+	FMOVQ (R6), F11
+	ADD $16, R6, R6
+	ADD R10, R1, R16
+	VLD1R (R16), [V12.S4]
+	WORD $0x6e2a1d8c // eor v12.16b, v12.16b, v10.16b
+	WORD $0x4e8c9561 // sdot v1.4s, v11.16b, v12.16b
+	ADD R10, R2, R16
+	VLD1R (R16), [V12.S4]
+	WORD $0x6e2a1d8c // eor v12.16b, v12.16b, v10.16b
+	WORD $0x4e8c9563 // sdot v3.4s, v11.16b, v12.16b
+	ADD R10, R3, R16
+	VLD1R (R16), [V12.S4]
+	WORD $0x6e2a1d8c // eor v12.16b, v12.16b, v10.16b
+	WORD $0x4e8c9565 // sdot v5.4s, v11.16b, v12.16b
+	ADD R10, R4, R16
+	VLD1R (R16), [V12.S4]
+	WORD $0x6e2a1d8c // eor v12.16b, v12.16b, v10.16b
+	WORD $0x4e8c9567 // sdot v7.4s, v11.16b, v12.16b
+	ADD R10, R5, R16
+	VLD1R (R16), [V12.S4]
+	WORD $0x6e2a1d8c // eor v12.16b, v12.16b, v10.16b
+	WORD $0x4e8c9569 // sdot v9.4s, v11.16b, v12.16b
+	SUBS $1, R9
+	BGT repeat7
+endif6:
+	MOVD R7, R8
+	MOVD $256, R17
+	MUL R17, R8, R8
+	MOVD tileArgs_sums(R0), R17
+	ADD R17, R8, R8
+	FMOVQ F0, (R8)
+	FMOVQ F1, 16(R8)
+	FMOVQ F2, 256(R8)
+	FMOVQ F3, 272(R8)
+	FMOVQ F4, 512(R8)
+	FMOVQ F5, 528(R8)
+	FMOVQ F6, 768(R8)
+	FMOVQ F7, 784(R8)
+	FMOVQ F8, 1024(R8)
+	FMOVQ F9, 1040(R8)
+	ADD $5, R7, R7
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R7
+	BLT while2
+endif1:
+	RET
+
+// func sumTilesDot6x8NEON(p *tileArgs)
+TEXT ·sumTilesDot6x8NEON(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R26
+	MOVD tileArgs_row(R0), R8
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R8
+	BGE endif1
+while2:
+	MOVD tileArgs_starts(R0), R9
+	ADD R8<<3, R9, R16
+	MOVD (R16), R1
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R1, R1
+	ADD R8<<3, R9, R16
+	MOVD 8(R16), R2
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R2, R2
+	ADD R8<<3, R9, R16
+	MOVD 16(R16), R3
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R3, R3
+	ADD R8<<3, R9, R16
+	MOVD 24(R16), R4
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R4, R4
+	ADD R8<<3, R9, R16
+	MOVD 32(R16), R5
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R5, R5
+	ADD R8<<3, R9, R16
+	MOVD 40(R16), R6
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R6, R6
+	MOVD tileArgs_weights(R0), R7
+	MOVD tileArgs_initial(R0), R9
+	FMOVQ (R9), F0
+	FMOVQ 16(R9), F1
+	FMOVQ (R9), F2
+	FMOVQ 16(R9), F3
+	FMOVQ (R9), F4
+	FMOVQ 16(R9), F5
+	FMOVQ (R9), F6
+	FMOVQ 16(R9), F7
+	FMOVQ (R9), F8
+	FMOVQ 16(R9), F9
+	FMOVQ (R9), F10
+	FMOVQ 16(R9), F11
+	FMOVQ 16(R26), F12
+	MOVD tileArgs_ahead(R0), R9
+	ADD R7, R9, R9
+	MOVD tileArgs_offsets(R0), R10
+	MOVD tileArgs_offsets+8(R0), R11
+	PCALIGN $16
+repeat3:
+	MOVD (R10), R12
+	ADD $8, R10, R10
+	PRFM (R9), PLDL2KEEP
+	MOVD tileArgs_aheadStep(R0), R17
+	ADD R17, R9, R9
+	FMOVQ (R7), F13
+	FMOVQ 16(R7), F14
+	ADD $32, R7, R7
+	ADD R12, R1, R16
+	VLD1R (R16), [V15.S4]
+	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
+	WORD $0x4e8f95a0 // sdot v0.4s, v13.16b, v15.16b
+	WORD $0x4e8f95c1 // sdot v1.4s, v14.16b, v15.16b
+	ADD R12, R2, R16
+	VLD1R (R16), [V15.S4]
+	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
+	WORD $0x4e8f95a2 // sdot v2.4s, v13.16b, v15.16b
+	WORD $0x4e8f95c3 // sdot v3.4s, v14.16b, v15.16b
+	ADD R12, R3, R16
+	VLD1R (R16), [V15.S4]
+	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
+	WORD $0x4e8f95a4 // sdot v4.4s, v13.16b, v15.16b
+	WORD $0x4e8f95c5 // sdot v5.4s, v14.16b, v15.16b
+	ADD R12, R4, R16
+	VLD1R (R16), [V15.S4]
+	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
+	WORD $0x4e8f95a6 // sdot v6.4s, v13.16b, v15.16b
+	WORD $0x4e8f95c7 // sdot v7.4s, v14.16b, v15.16b
+	ADD R12, R5, R16
+	VLD1R (R16), [V15.S4]
+	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
+	WORD $0x4e8f95a8 // sdot v8.4s, v13.16b, v15.16b
+	WORD $0x4e8f95c9 // sdot v9.4s, v14.16b, v15.16b
+	ADD R12, R6, R16
+	VLD1R (R16), [V15.S4]
+	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
+	WORD $0x4e8f95aa // sdot v10.4s, v13.16b, v15.16b
+	WORD $0x4e8f95cb // sdot v11.4s, v14.16b, v15.16b
+	SUBS $1, R11
+	BGT repeat3
+	MOVD tileArgs_weights(R0), R17
+	SUB R17, R9, R9
+	MOVD R9, tileArgs_ahead(R0)
+	MOVD tileArgs_remainders(R0), R9
+	MOVD tileArgs_offsets(R0), R12
+	MOVD (R9), R10
+	ADD $8, R9, R9
+	CMP $0, R10
+	BLE endif4
+repeat5:
+	MOVD (R9), R11
+	ADD $8, R9, R9
+	ADD R11<<3, R12, R16
+	MOVD (R16), R11
+	FMOVQ (R7), F13
+	ADD $16, R7, R7
+	ADD R11, R1, R16
+	VLD1R (R16), [V14.S4]
+	WORD $0x6e2c1dce // eor v14.16b, v14.16b, v12.16b
+	WORD $0x4e8e95a0 // sdot v0.4s, v13.16b, v14.16b
+	ADD R11, R2, R16
+	VLD1R (R16), [V14.S4]
+	WORD $0x6e2c1dce // eor v14.16b, v14.16b, v12.16b
+	WORD $0x4e8e95a2 // sdot v2.4s, v13.16b, v14.16b
+	ADD R11, R3, R16
+	VLD1R (R16), [V14.S4]
+	WORD $0x6e2c1dce // eor v14.16b, v14.16b, v12.16b
+	WORD $0x4e8e95a4 // sdot v4.4s, v13.16b, v14.16b
+	ADD R11, R4, R16
+	VLD1R (R16), [V14.S4]
+	WORD $0x6e2c1dce // eor v14.16b, v14.16b, v12.16b
+	WORD $0x4e8e95a6 // sdot v6.4s, v13.16b, v14.16b
+	ADD R11, R5, R16
+	VLD1R (R16), [V14.S4]
+	WORD $0x6e2c1dce // eor v14.16b, v14.16b, v12.16b
+	WORD $0x4e8e95a8 // sdot v8.4s, v13.16b, v14.16b
+	ADD R11, R6, R16
+	VLD1R (R16), [V14.S4]
+	WORD $0x6e2c1dce // eor v14.16b, v14.16b, v12.16b
+	WORD $0x4e8e95aa // sdot v10.4s, v13.16b, v14.16b
+	SUBS $1, R10
+	BGT repeat5
+endif4:
+	MOVD (R9), R10
+	ADD $8, R9, R9
+	CMP $0, R10
+	BLE endif6
+repeat7:
+	MOVD (R9), R11
+	ADD $8, R9, R9
+	ADD R11<<3, R12, R16
+	MOVD (R16), R11
+	FMOVQ (R7), F13
+	ADD $16, R7, R7
+	ADD R11, R1, R16
+	VLD1R (R16), [V14.S4]
+	WORD $0x6e2c1dce // eor v14.16b, v14.16b, v12.16b
+	WORD $0x4e8e95a1 // sdot v1.4s, v13.16b, v14.16b
+	ADD R11, R2, R16
+	VLD1R (R16), [V14.S4]
+	WORD $0x6e2c1dce // eor v14.16b, v14.16b, v12.16b
+	WORD $0x4e8e95a3 // sdot v3.4s, v13.16b, v14.16b
+	ADD R11, R3, R16
+	VLD1R (R16), [V14.S4]
+	WORD $0x6e2c1dce // eor v14.16b, v14.16b, v12.16b
+	WORD $0x4e8e95a5 // sdot v5.4s, v13.16b, v14.16b
+	ADD R11, R4, R16
+	VLD1R (R16), [V14.S4]
+	WORD $0x6e2c1dce // eor v14.16b, v14.16b, v12.16b
+	WORD $0x4e8e95a7 // sdot v7.4s, v13.16b, v14.16b
+	ADD R11, R5, R16
+	VLD1R (R16), [V14.S4]
+	WORD $0x6e2c1dce // eor v14.16b, v14.16b, v12.16b
+	WORD $0x4e8e95a9 // sdot v9.4s, v13.16b, v14.16b
+	ADD R11, R6, R16
+	VLD1R (R16), [V14.S4]
+	WORD $0x6e2c1dce // eor v14.16b, v14.16b, v12.16b
+	WORD $0x4e8e95ab // sdot v11.4s, v13.16b, v14.16b
+	SUBS $1, R10
+	BGT repeat7
+endif6:
+	MOVD R8, R9
+	MOVD $256, R17
+	MUL R17, R9, R9
+	MOVD tileArgs_sums(R0), R17
+	ADD R17, R9, R9
+	FMOVQ F0, (R9)
+	FMOVQ F1, 16(R9)
+	FMOVQ F2, 256(R9)
+	FMOVQ F3, 272(R9)
+	FMOVQ F4, 512(R9)
+	FMOVQ F5, 528(R9)
+	FMOVQ F6, 768(R9)
+	FMOVQ F7, 784(R9)
+	FMOVQ F8, 1024(R9)
+	FMOVQ F9, 1040(R9)
+	FMOVQ F10, 1280(R9)
+	FMOVQ F11, 1296(R9)
+	ADD $6, R8, R8
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R8
+	BLT while2
+endif1:
+	RET
+
+// func sumTilesDot1x12NEON(p *tileArgs)
+TEXT ·sumTilesDot1x12NEON(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R26
+	MOVD tileArgs_row(R0), R3
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R3
+	BGE endif1
+while2:
+	MOVD tileArgs_starts(R0), R4
+	ADD R3<<3, R4, R16
+	MOVD (R16), R1
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R1, R1
+	MOVD tileArgs_weights(R0), R2
+	MOVD tileArgs_initial(R0), R4
+	FMOVQ (R4), F0
+	FMOVQ 16(R4), F1
+	FMOVQ 32(R4), F2
+	FMOVQ 16(R26), F3
+	MOVD tileArgs_ahead(R0), R4
+	ADD R2, R4, R4
+	MOVD tileArgs_offsets(R0), R5
+	MOVD tileArgs_offsets+8(R0), R6
+	PCALIGN $16
+repeat3:
+	MOVD (R5), R7
+	ADD $8, R5, R5
+	PRFM (R4), PLDL2KEEP
+	MOVD tileArgs_aheadStep(R0), R17
+	ADD R17, R4, R4
+	FMOVQ (R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	ADD $48, R2, R2
+	ADD R7, R1, R16
+	VLD1R (R16), [V7.S4]
+	WORD $0x6e231ce7 // eor v7.16b, v7.16b, v3.16b
+	WORD $0x4e879480 // sdot v0.4s, v4.16b, v7.16b
+	WORD $0x4e8794a1 // sdot v1.4s, v5.16b, v7.16b
+	WORD $0x4e8794c2 // sdot v2.4s, v6.16b, v7.16b
+	SUBS $1, R6
+	BGT repeat3
+	MOVD tileArgs_weights(R0), R17
+	SUB R17, R4, R4
+	MOVD R4, tileArgs_ahead(R0)
+	MOVD tileArgs_remainders(R0), R4
+	MOVD tileArgs_offsets(R0), R7
+	MOVD (R4), R5
+	ADD $8, R4, R4
+	CMP $0, R5
+	BLE endif4
+repeat5:
+	MOVD (R4), R6
+	ADD $8, R4, R4
+	ADD R6<<3, R7, R16
+	MOVD (R16), R6
+	FMOVQ (R2), F4
+	ADD $16, R2, R2
+	ADD R6, R1, R16
+	VLD1R (R16), [V5.S4]
+	WORD $0x6e231ca5 // eor v5.16b, v5.16b, v3.16b
+	WORD $0x4e859480 // sdot v0.4s, v4.16b, v5.16b
+	SUBS $1, R5
+	BGT repeat5
+endif4:
+	MOVD (R4), R5
+	ADD $8, R4, R4
+	CMP $0, R5
+	BLE endif6
+repeat7:
+	MOVD (R4), R6
+	ADD $8, R4, R4
+	ADD R6<<3, R7, R16
+	MOVD (R16), R6
+	FMOVQ (R2), F4
+	ADD $16, R2, R2
+	ADD R6, R1, R16
+	VLD1R (R16), [V5.S4]
+	WORD $0x6e231ca5 // eor v5.16b, v5.16b, v3.16b
+	WORD $0x4e859481 // sdot v1.4s, v4.16b, v5.16b
+	SUBS $1, R5
+	BGT repeat7
+endif6:
+	MOVD (R4), R5
+	ADD $8, R4, R4
+	CMP $0, R5
+	BLE endif8
+repeat9:
+	MOVD (R4), R6
+	ADD $8, R4, R4
+	ADD R6<<3, R7, R16
+	MOVD (R16), R6
+	FMOVQ (R2), F4
+	ADD $16, R2, R2
+	ADD R6, R1, R16
+	VLD1R (R16), [V5.S4]
+	WORD $0x6e231ca5 // eor v5.16b, v5.16b, v3.16b
+	WORD $0x4e859482 // sdot v2.4s, v4.16b, v5.16b
+	SUBS $1, R5
+	BGT repeat9
+endif8:
+	MOVD R3, R4
+	MOVD $256, R17
+	MUL R17, R4, R4
+	MOVD tileArgs_sums(R0), R17
+	ADD R17, R4, R4
+	FMOVQ F0, (R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	ADD $1, R3, R3
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R3
+	BLT while2
+endif1:
+	RET
+
+// func sumTilesDot2x12NEON(p *tileArgs)
+TEXT ·sumTilesDot2x12NEON(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R26
+	MOVD tileArgs_row(R0), R4
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R4
+	BGE endif1
+while2:
+	MOVD tileArgs_starts(R0), R5
+	ADD R4<<3, R5, R16
+	MOVD (R16), R1
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R1, R1
+	ADD R4<<3, R5, R16
+	MOVD 8(R16), R2
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R2, R2
+	MOVD tileArgs_weights(R0), R3
+	MOVD tileArgs_initial(R0), R5
+	FMOVQ (R5), F0
+	FMOVQ 16(R5), F1
+	FMOVQ 32(R5), F2
+	FMOVQ (R5), F3
+	FMOVQ 16(R5), F4
+	FMOVQ 32(R5), F5
+	FMOVQ 16(R26), F6
+	MOVD tileArgs_ahead(R0), R5
+	ADD R3, R5, R5
+	MOVD tileArgs_offsets(R0), R6
+	MOVD tileArgs_offsets+8(R0), R7
+	PCALIGN $16
+repeat3:
+	MOVD (R6), R8
+	ADD $8, R6, R6
+	PRFM (R5), PLDL2KEEP
+	MOVD tileArgs_aheadStep(R0), R17
+	ADD R17, R5, R5
+	FMOVQ (R3), F7
+	FMOVQ 16(R3), F8
+	FMOVQ 32(R3), F9
+	ADD $48, R3, R3
+	ADD R8, R1, R16
+	VLD1R (R16), [V10.S4]
+	WORD $0x6e261d4a // eor v10.16b, v10.16b, v6.16b
+	WORD $0x4e8a94e0 // sdot v0.4s, v7.16b, v10.16b
+	WORD $0x4e8a9501 // sdot v1.4s, v8.16b, v10.16b
+	WORD $0x4e8a9522 // sdot v2.4s, v9.16b, v10.16b
+	ADD R8, R2, R16
+	VLD1R (R16), [V10.S4]
+	WORD $0x6e261d4a // eor v10.16b, v10.16b, v6.16b
+	WORD $0x4e8a94e3 // sdot v3.4s, v7.16b, v10.16b
+	WORD $0x4e8a9504 // sdot v4.4s, v8.16b, v10.16b
+	WORD $0x4e8a9525 // sdot v5.4s, v9.16b, v10.16b
+	SUBS $1, R7
+	BGT repeat3
+	MOVD tileArgs_weights(R0), R17
+	SUB R17, R5, R5
+	MOVD R5, tileArgs_ahead(R0)
+	MOVD tileArgs_remainders(R0), R5
+	MOVD tileArgs_offsets(R0), R8
+	MOVD (R5), R6
+	ADD $8, R5, R5
+	CMP $0, R6
+	BLE endif4
+repeat5:
+	MOVD (R5), R7
+	ADD $8, R5, R5
+	ADD R7<<3, R8, R16
+	MOVD (R16), R7
+	FMOVQ (R3), F7
+	ADD $16, R3, R3
+	ADD R7, R1, R16
+	VLD1R (R16), [V8.S4]
+	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
+	WORD $0x4e8894e0 // sdot v0.4s, v7.16b, v8.16b
+	ADD R7, R2, R16
+	VLD1R (R16), [V8.S4]
+	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
+	WORD $0x4e8894e3 // sdot v3.4s, v7.16b, v8.16b
+	SUBS $1, R6
+	BGT repeat5
+endif4:
+	MOVD (R5), R6
+	ADD $8, R5, R5
+	CMP $0, R6
+	BLE endif6
+repeat7:
+	MOVD (R5), R7
+	ADD $8, R5, R5
+	ADD R7<<3, R8, R16
+	MOVD (R16), R7
+	FMOVQ (R3), F7
+	ADD $16, R3, R3
+	ADD R7, R1, R16
+	VLD1R (R16), [V8.S4]
+	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
+	WORD $0x4e8894e1 // sdot v1.4s, v7.16b, v8.16b
+	ADD R7, R2, R16
+	VLD1R (R16), [V8.S4]
+	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
+	WORD $0x4e8894e4 // sdot v4.4s, v7.16b, v8.16b
+	SUBS $1, R6
+	BGT repeat7
+endif6:
+	MOVD (R5), R6
+	ADD $8, R5, R5
+	CMP $0, R6
+	BLE endif8
+repeat9:
+	MOVD (R5), R7
+	ADD $8, R5, R5
+	ADD R7<<3, R8, R16
+	MOVD (R16), R7
+	FMOVQ (R3), F7
+	ADD $16, R3, R3
+	ADD R7, R1, R16
+	VLD1R (R16), [V8.S4]
+	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
+	WORD $0x4e8894e2 // sdot v2.4s, v7.16b, v8.16b
+	ADD R7, R2, R16
+	VLD1R (R16), [V8.S4]
+	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
+	WORD $0x4e8894e5 // sdot v5.4s, v7.16b, v8.16b
+	SUBS $1, R6
+	BGT repeat9
+endif8:
+	MOVD R4, R5
+	MOVD $256, R17
+	MUL R17, R5, R5
+	MOVD tileArgs_sums(R0), R17
+	ADD R17, R5, R5
+	FMOVQ F0, (R5)
+	FMOVQ F1, 16(R5)
+	FMOVQ F2, 32(R5)
+	FMOVQ F3, 256(R5)
+	FMOVQ F4, 272(R5)
+	FMOVQ F5, 288(R5)
+	ADD $2, R4, R4
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R4
+	BLT while2
+endif1:
+	RET
+
+// func sumTilesDot3x12NEON(p *tileArgs)
+TEXT ·sumTilesDot3x12NEON(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R26
+	MOVD tileArgs_row(R0), R5
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R5
+	BGE endif1
+while2:
+	MOVD tileArgs_starts(R0), R6
+	ADD R5<<3, R6, R16
+	MOVD (R16), R1
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R1, R1
+	ADD R5<<3, R6, R16
+	MOVD 8(R16), R2
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R2, R2
+	ADD R5<<3, R6, R16
+	MOVD 16(R16), R3
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R3, R3
+	MOVD tileArgs_weights(R0), R4
+	MOVD tileArgs_initial(R0), R6
+	FMOVQ (R6), F0
+	FMOVQ 16(R6), F1
+	FMOVQ 32(R6), F2
+	FMOVQ (R6), F3
+	FMOVQ 16(R6), F4
+	FMOVQ 32(R6), F5
+	FMOVQ (R6), F6
+	FMOVQ 16(R6), F7
+	FMOVQ 32(R6), F8
+	FMOVQ 16(R26), F9
+	MOVD tileArgs_ahead(R0), R6
+	ADD R4, R6, R6
+	MOVD tileArgs_offsets(R0), R7
+	MOVD tileArgs_offsets+8(R0), R8
+	PCALIGN $16
+repeat3:
+	MOVD (R7), R9
+	ADD $8, R7, R7
+	PRFM (R6), PLDL2KEEP
+	MOVD tileArgs_aheadStep(R0), R17
+	ADD R17, R6, R6
+	FMOVQ (R4), F10
+	FMOVQ 16(R4), F11
+	FMOVQ 32(R4), F12
+	ADD $48, R4, R4
+	ADD R9, R1, R16
+	VLD1R (R16), [V13.S4]
+	WORD $0x6e291dad // eor v13.16b, v13.16b, v9.16b
+	WORD $0x4e8d9540 // sdot v0.4s, v10.16b, v13.16b
+	WORD $0x4e8d9561 // sdot v1.4s, v11.16b, v13.16b
+	WORD $0x4e8d9582 // sdot v2.4s, v12.16b, v13.16b
+	ADD R9, R2, R16
+	VLD1R (R16), [V13.S4]
+	WORD $0x6e291dad // eor v13.16b, v13.16b, v9.16b
+	WORD $0x4e8d9543 // sdot v3.4s, v10.16b, v13.16b
+	WORD $0x4e8d9564 // sdot v4.4s, v11.16b, v13.16b
+	WORD $0x4e8d9585 // sdot v5.4s, v12.16b, v13.16b
+	ADD R9, R3, R16
+	VLD1R (R16), [V13.S4]
+	WORD $0x6e291dad // eor v13.16b, v13.16b, v9.16b
+	WORD $0x4e8d9546 // sdot v6.4s, v10.16b, v13.16b
+	WORD $0x4e8d9567 // sdot v7.4s, v11.16b, v13.16b
+	WORD $0x4e8d9588 // sdot v8.4s, v12.16b, v13.16b
+	SUBS $1, R8
+	BGT repeat3
+	MOVD tileArgs_weights(R0), R17
+	SUB R17, R6, R6
+	MOVD R6, tileArgs_ahead(R0)
+	MOVD tileArgs_remainders(R0), R6
+	MOVD tileArgs_offsets(R0), R9
+	MOVD (R6), R7
+	ADD $8, R6, R6
+	CMP $0, R7
+	BLE endif4
+repeat5:
+	MOVD (R6), R8
+	ADD $8, R6, R6
+	ADD R8<<3, R9, R16
+	MOVD (R16), R8
+	FMOVQ (R4), F10
+	ADD $16, R4, R4
+	ADD R8, R1, R16
+	VLD1R (R16), [V11.S4]
+	WORD $0x6e291d6b // eor v11.16b, v11.16b, v9.16b
+	WORD $0x4e8b9540 // sdot v0.4s, v10.16b, v11.16b
+	ADD R8, R2, R16
+	VLD1R (R16), [V11.S4]
+	WORD $0x6e291d6b // eor v11.16b, v11.16b, v9.16b
+	WORD $0x4e8b9543 // sdot v3.4s, v10.16b, v11.16b
+	ADD R8, R3, R16
+	VLD1R (R16), [V11.S4]
+	WORD $0x6e291d6b // eor v11.16b, v11.16b, v9.16b
+	WORD $0x4e8b9546 // sdot v6.4s, v10.16b, v11.16b
+	SUBS $1, R7
+	BGT repeat5
+endif4:
+	MOVD (R6), R7
+	ADD $8, R6, R6
+	CMP $0, R7
+	BLE endif6
+repeat7:
+	MOVD (R6), R8
+	ADD $8, R6, R6
+	ADD R8<<3, R9, R16
+	MOVD (R16), R8
+	FMOVQ (R4), F10
+	ADD $16, R4, R4
+	ADD R8, R1, R16
+	VLD1R (R16), [V11.S4]
+	WORD $0x6e291d6b // eor v11.16b, v11.16b, v9.16b
+	WORD $0x4e8b9541 // sdot v1.4s, v10.16b, v11.16b
+	ADD R8, R2, R16
+	VLD1R (R16), [V11.S4]
+	WORD $0x6e291d6b // eor v11.16b, v11.16b, v9.16b
+	WORD $0x4e8b9544 // sdot v4.4s, v10.16b, v11.16b
+	ADD R8, R3, R16
+	VLD1R (R16), [V11.S4]
+	WORD $0x6e291d6b // eor v11.16b, v11.16b, v9.16b
+	WORD $0x4e8b9547 // sdot v7.4s, v10.16b, v11.16b
+	SUBS $1, R7
+	BGT repeat7
+endif6:
+	MOVD (R6), R7
+	ADD $8, R6, R6
+	CMP $0, R7
+	BLE endif8
+repeat9:
+	MOVD (R6), R8
+	ADD $8, R6, R6
+	ADD R8<<3, R9, R16
+	MOVD (R16), R8
+	FMOVQ (R4), F10
+	ADD $16, R4, R4
+	ADD R8, R1, R16
+	VLD1R (R16), [V11.S4]
+	WORD $0x6e291d6b // eor v11.16b, v11.16b, v9.16b
+	WORD $0x4e8b9542 // sdot v2.4s, v10.16b, v11.16b
+	ADD R8, R2, R16
+	VLD1R (R16), [V11.S4]
+	WORD $0x6e291d6b // eor v11.16b, v11.16b, v9.16b
+	WORD $0x4e8b9545 // sdot v5.4s, v10.16b, v11.16b
+	ADD R8, R3, R16
+	VLD1R (R16), [V11.S4]
+	WORD $0x6e291d6b // eor v11.16b, v11.16b, v9.16b
+	WORD $0x4e8b9548 // sdot v8.4s, v10.16b, v11.16b
+	SUBS $1, R7
+	BGT repeat9
+endif8:
+	MOVD R5, R6
+	MOVD $256, R17
+	MUL R17, R6, R6
+	MOVD tileArgs_sums(R0), R17
+	ADD R17, R6, R6
+	FMOVQ F0, (R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 256(R6)
+	FMOVQ F4, 272(R6)
+	FMOVQ F5, 288(R6)
+	FMOVQ F6, 512(R6)
+	FMOVQ F7, 528(R6)
+	FMOVQ F8, 544(R6)
+	ADD $3, R5, R5
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R5
+	BLT while2
+endif1:
+	RET
+
+// func sumTilesDot4x12NEON(p *tileArgs)
+TEXT ·sumTilesDot4x12NEON(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R26
+	MOVD tileArgs_row(R0), R6
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R6
+	BGE endif1
+while2:
+	MOVD tileArgs_starts(R0), R7
+	ADD R6<<3, R7, R16
+	MOVD (R16), R1
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R1, R1
+	ADD R6<<3, R7, R16
+	MOVD 8(R16), R2
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R2, R2
+	ADD R6<<3, R7, R16
+	MOVD 16(R16), R3
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R3, R3
+	ADD R6<<3, R7, R16
+	MOVD 24(R16), R4
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R4, R4
+	MOVD tileArgs_weights(R0), R5
+	MOVD tileArgs_initial(R0), R7
+	FMOVQ (R7), F0
+	FMOVQ 16(R7), F1
+	FMOVQ 32(R7), F2
+	FMOVQ (R7), F3
+	FMOVQ 16(R7), F4
+	FMOVQ 32(R7), F5
+	FMOVQ (R7), F6
+	FMOVQ 16(R7), F7
+	FMOVQ 32(R7), F8
+	FMOVQ (R7), F9
+	FMOVQ 16(R7), F10
+	FMOVQ 32(R7), F11
+	FMOVQ 16(R26), F12
+	MOVD tileArgs_ahead(R0), R7
+	ADD R5, R7, R7
+	MOVD tileArgs_offsets(R0), R8
+	MOVD tileArgs_offsets+8(R0), R9
+	PCALIGN $16
+repeat3:
+	MOVD (R8), R10
+	ADD $8, R8, R8
+	PRFM (R7), PLDL2KEEP
+	MOVD tileArgs_aheadStep(R0), R17
+	ADD R17, R7, R7
+	FMOVQ (R5), F13
+	FMOVQ 16(R5), F14
+	FMOVQ 32(R5), F15
+	ADD $48, R5, R5
+	ADD R10, R1, R16
+	VLD1R (R16), [V16.S4]
+	WORD $0x6e2c1e10 // eor v16.16b, v16.16b, v12.16b
+	WORD $0x4e9095a0 // sdot v0.4s, v13.16b, v16.16b
+	WORD $0x4e9095c1 // sdot v1.4s, v14.16b, v16.16b
+	WORD $0x4e9095e2 // sdot v2.4s, v15.16b, v16.16b
+	ADD R10, R2, R16
+	VLD1R (R16), [V16.S4]
+	WORD $0x6e2c1e10 // eor v16.16b, v16.16b, v12.16b
+	WORD $0x4e9095a3 // sdot v3.4s, v13.16b, v16.16b
+	WORD $0x4e9095c4 // sdot v4.4s, v14.16b, v16.16b
+	WORD $0x4e9095e5 // sdot v5.4s, v15.16b, v16.16b
+	ADD R10, R3, R16
+	VLD1R (R16), [V16.S4]
+	WORD $0x6e2c1e10 // eor v16.16b, v16.16b, v12.16b
+	WORD $0x4e9095a6 // sdot v6.4s, v13.16b, v16.16b
+	WORD $0x4e9095c7 // sdot v7.4s, v14.16b, v16.16b
+	WORD $0x4e9095e8 // sdot v8.4s, v15.16b, v16.16b
+	ADD R10, R4, R16
+	VLD1R (R16), [V16.S4]
+	WORD $0x6e2c1e10 // eor v16.16b, v16.16b, v12.16b
+	WORD $0x4e9095a9 // sdot v9.4s, v13.16b, v16.16b
+	WORD $0x4e9095ca // sdot v10.4s, v14.16b, v16.16b
+	WORD $0x4e9095eb // sdot v11.4s, v15.16b, v16.16b
+	SUBS $1, R9
+	BGT repeat3
+	MOVD tileArgs_weights(R0), R17
+	SUB R17, R7, R7
+	MOVD R7, tileArgs_ahead(R0)
+	MOVD tileArgs_remainders(R0), R7
+	MOVD tileArgs_offsets(R0), R10
+	MOVD (R7), R8
+	ADD $8, R7, R7
+	CMP $0, R8
+	BLE endif4
+repeat5:
+	MOVD (R7), R9
+	ADD $8, R7, R7
+	ADD R9<<3, R10, R16
+	MOVD (R16), R9
+	FMOVQ (R5), F13
+	ADD $16, R5, R5
+	ADD R9, R1, R16
+	VLD1R (R16), [V14.S4]
+	WORD $0x6e2c1dce // eor v14.16b, v14.16b, v12.16b
+	WORD $0x4e8e95a0 // sdot v0.4s, v13.16b, v14.16b
+	ADD R9, R2, R16
+	VLD1R (R16), [V14.S4]
+	WORD $0x6e2c1dce // eor v14.16b, v14.16b, v12.16b
+	WORD $0x4e8e95a3 // sdot v3.4s, v13.16b, v14.16b
+	ADD R9, R3, R16
+	VLD1R (R16), [V14.S4]
+	WORD $0x6e2c1dce // eor v14.16b, v14.16b, v12.16b
+	WORD $0x4e8e95a6 // sdot v6.4s, v13.16b, v14.16b
+	ADD R9, R4, R16
+	VLD1R (R16), [V14.S4]
+	WORD $0x6e2c1dce // eor v14.16b, v14.16b, v12.16b
+	WORD $0x4e8e95a9 // sdot v9.4s, v13.16b, v14.16b
+	SUBS $1, R8
+	BGT repeat5
+endif4:
+	MOVD (R7), R8
+	ADD $8, R7, R7
+	CMP $0, R8
+	BLE endif6
+repeat7:
+	MOVD (R7), R9
+	ADD $8, R7, R7
+	ADD R9<<3, R10, R16
+	MOVD (R16), R9
+	FMOVQ (R5), F13
+	ADD $16, R5, R5
+	ADD R9, R1, R16
+	VLD1R (R16), [V14.S4]
+	WORD $0x6e2c1dce // eor v14.16b, v14.16b, v12.16b
+	WORD $0x4e8e95a1 // sdot v1.4s, v13.16b, v14.16b
+	ADD R9, R2, R16
+	VLD1R (R16), [V14.S4]
+	WORD $0x6e2c1dce // eor v14.16b, v14.16b, v12.16b
+	WORD $0x4e8e95a4 // sdot v4.4s, v13.16b, v14.16b
+	ADD R9, R3, R16
+	VLD1R (R16), [V14.S4]
+	WORD $0x6e2c1dce // eor v14.16b, v14.16b, v12.16b
+	WORD $0x4e8e95a7 // sdot v7.4s, v13.16b, v14.16b
+	ADD R9, R4, R16
+	VLD1R (R16), [V14.S4]
+	WORD $0x6e2c1dce // eor v14.16b, v14.16b, v12.16b
+	WORD $0x4e8e95aa // sdot v10.4s, v13.16b, v14.16b
+	SUBS $1, R8
+	BGT repeat7
+endif6:
+	MOVD (R7), R8
+	ADD $8, R7, R7
+	CMP $0, R8
+	BLE endif8
+repeat9:
+	MOVD (R7), R9
+	ADD $8, R7, R7
+	ADD R9<<3, R10, R16
+	MOVD (R16), R9
+	FMOVQ (R5), F13
+	ADD $16, R5, R5
+	ADD R9, R1, R16
+	VLD1R (R16), [V14.S4]
+	WORD $0x6e2c1dce // eor v14.16b, v14.16b, v12.16b
+	WORD $0x4e8e95a2 // sdot v2.4s, v13.16b, v14.16b
+	ADD R9, R2, R16
+	VLD1R (R16), [V14.S4]
+	WORD $0x6e2c1dce // eor v14.16b, v14.16b, v12.16b
+	WORD $0x4e8e95a5 // sdot v5.4s, v13.16b, v14.16b
+	ADD R9, R3, R16
+	VLD1R (R16), [V14.S4]
+	WORD $0x6e2c1dce // eor v14.16b, v14.16b, v12.16b
+	WORD $0x4e8e95a8 // sdot v8.4s, v13.16b, v14.16b
+	ADD R9, R4, R16
+	VLD1R (R16), [V14.S4]
+	WORD $0x6e2c1dce // eor v14.16b, v14.16b, v12.16b
+	WORD $0x4e8e95ab // sdot v11.4s, v13.16b, v14.16b
+	SUBS $1, R8
+	BGT repeat9
+endif8:
+	MOVD R6, R7
+	MOVD $256, R17
+	MUL R17, R7, R7
+	MOVD tileArgs_sums(R0), R17
+	ADD R17, R7, R7
+	FMOVQ F0, (R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 256(R7)
+	FMOVQ F4, 272(R7)
+	FMOVQ F5, 288(R7)
+	FMOVQ F6, 512(R7)
+	FMOVQ F7, 528(R7)
+	FMOVQ F8, 544(R7)
+	FMOVQ F9, 768(R7)
+	FMOVQ F10, 784(R7)
+	FMOVQ F11, 800(R7)
+	ADD $4, R6, R6
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R6
+	BLT while2
+endif1:
+	RET
+
+// func sumTilesDot5x12NEON(p *tileArgs)
+TEXT ·sumTilesDot5x12NEON(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R26
+	MOVD tileArgs_row(R0), R7
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R7
+	BGE endif1
+while2:
+	MOVD tileArgs_starts(R0), R8
+	ADD R7<<3, R8, R16
+	MOVD (R16), R1
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R1, R1
+	ADD R7<<3, R8, R16
+	MOVD 8(R16), R2
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R2, R2
+	ADD R7<<3, R8, R16
+	MOVD 16(R16), R3
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R3, R3
+	ADD R7<<3, R8, R16
+	MOVD 24(R16), R4
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R4, R4
+	ADD R7<<3, R8, R16
+	MOVD 32(R16), R5
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R5, R5
+	MOVD tileArgs_weights(R0), R6
+	MOVD tileArgs_initial(R0), R8
+	FMOVQ (R8), F0
+	FMOVQ 16(R8), F1
+	FMOVQ 32(R8), F2
+	FMOVQ (R8), F3
+	FMOVQ 16(R8), F4
+	FMOVQ 32(R8), F5
+	FMOVQ (R8), F6
+	FMOVQ 16(R8), F7
+	FMOVQ 32(R8), F8
+	FMOVQ (R8), F9
+	FMOVQ 16(R8), F10
+	FMOVQ 32(R8), F11
+	FMOVQ (R8), F12
+	FMOVQ 16(R8), F13
+	FMOVQ 32(R8), F14
+	FMOVQ 16(R26), F15
+	MOVD tileArgs_ahead(R0), R8
+	ADD R6, R8, R8
+	MOVD tileArgs_offsets(R0), R9
+	MOVD tileArgs_offsets+8(R0), R10
+	PCALIGN $16
+repeat3:
+	MOVD (R9), R11
+	ADD $8, R9, R9
+	PRFM (R8), PLDL2KEEP
+	MOVD tileArgs_aheadStep(R0), R17
+	ADD R17, R8, R8
+	FMOVQ (R6), F16
+	FMOVQ 16(R6), F17
+	FMOVQ 32(R6), F18
+	ADD $48, R6, R6
+	ADD R11, R1, R16
+	VLD1R (R16), [V19.S4]
+	WORD $0x6e2f1e73 // eor v19.16b, v19.16b, v15.16b
+	WORD $0x4e939600 // sdot v0.4s, v16.16b, v19.16b
+	WORD $0x4e939621 // sdot v1.4s, v17.16b, v19.16b
+	WORD $0x4e939642 // sdot v2.4s, v18.16b, v19.16b
+	ADD R11, R2, R16
+	VLD1R (R16), [V19.S4]
+	WORD $0x6e2f1e73 // eor v19.16b, v19.16b, v15.16b
+	WORD $0x4e939603 // sdot v3.4s, v16.16b, v19.16b
+	WORD $0x4e939624 // sdot v4.4s, v17.16b, v19.16b
+	WORD $0x4e939645 // sdot v5.4s, v18.16b, v19.16b
+	ADD R11, R3, R16
+	VLD1R (R16), [V19.S4]
+	WORD $0x6e2f1e73 // eor v19.16b, v19.16b, v15.16b
+	WORD $0x4e939606 // sdot v6.4s, v16.16b, v19.16b
+	WORD $0x4e939627 // sdot v7.4s, v17.16b, v19.16b
+	WORD $0x4e939648 // sdot v8.4s, v18.16b, v19.16b
+	ADD R11, R4, R16
+	VLD1R (R16), [V19.S4]
+	WORD $0x6e2f1e73 // eor v19.16b, v19.16b, v15.16b
+	WORD $0x4e939609 // sdot v9.4s, v16.16b, v19.16b
+	WORD $0x4e93962a // sdot v10.4s, v17.16b, v19.16b
+	WORD $0x4e93964b // sdot v11.4s, v18.16b, v19.16b
+	ADD R11, R5, R16
+	VLD1R (R16), [V19.S4]
+	WORD $0x6e2f1e73 // eor v19.16b, v19.16b, v15.16b
+	WORD $0x4e93960c // sdot v12.4s, v16.16b, v19.16b
+	WORD $0x4e93962d // sdot v13.4s, v17.16b, v19.16b
+	WORD $0x4e93964e // sdot v14.4s, v18.16b, v19.16b
+	SUBS $1, R10
+	BGT repeat3
+	MOVD tileArgs_weights(R0), R17
+	SUB R17, R8, R8
+	MOVD R8, tileArgs_ahead(R0)
+	MOVD tileArgs_remainders(R0), R8
+	MOVD tileArgs_offsets(R0), R11
+	MOVD (R8), R9
+	ADD $8, R8, R8
+	CMP $0, R9
+	BLE endif4
+repeat5:
+	MOVD (R8), R10
+	ADD $8, R8, R8
+	ADD R10<<3, R11, R16
+	MOVD (R16), R10
+	FMOVQ (R6), F16
+	ADD $16, R6, R6
+	ADD R10, R1, R16
+	VLD1R (R16), [V17.S4]
+	WORD $0x6e2f1e31 // eor v17.16b, v17.16b, v15.16b
+	WORD $0x4e919600 // sdot v0.4s, v16.16b, v17.16b
+	ADD R10, R2, R16
+	VLD1R (R16), [V17.S4]
+	WORD $0x6e2f1e31 // eor v17.16b, v17.16b, v15.16b
+	WORD $0x4e919603 // sdot v3.4s, v16.16b, v17.16b
+	ADD R10, R3, R16
+	VLD1R (R16), [V17.S4]
+	WORD $0x6e2f1e31 // eor v17.16b, v17.16b, v15.16b
+	WORD $0x4e919606 // sdot v6.4s, v16.16b, v17.16b
+	ADD R10, R4, R16
+	VLD1R (R16), [V17.S4]
+	WORD $0x6e2f1e31 // eor v17.16b, v17.16b, v15.16b
+	WORD $0x4e919609 // sdot v9.4s, v16.16b, v17.16b
+	ADD R10, R5, R16
+	VLD1R (R16), [V17.S4]
+	WORD $0x6e2f1e31 // eor v17.16b, v17.16b, v15.16b
+	WORD $0x4e91960c // sdot v12.4s, v16.16b, v17.16b
+	SUBS $1, R9
+	BGT repeat5
+endif4:
+	MOVD (R8), R9
+	ADD $8, R8, R8
+	CMP $0, R9
+	BLE endif6
+repeat7:
+	MOVD (R8), R10
+	ADD $8, R8, R8
+	ADD R10<<3, R11, R16
+	MOVD (R16), R10
+	FMOVQ (R6), F16
+	ADD $16, R6, R6
+	ADD R10, R1, R16
+	VLD1R (R16), [V17.S4]
+	WORD $0x6e2f1e31 // eor v17.16b, v17.16b, v15.16b
+	WORD $0x4e919601 // sdot v1.4s, v16.16b, v17.16b
+	ADD R10, R2, R16
+	VLD1R (R16), [V17.S4]
+	WORD $0x6e2f1e31 // eor v17.16b, v17.16b, v15.16b
+	WORD $0x4e919604 // sdot v4.4s, v16.16b, v17.16b
+	ADD R10, R3, R16
+	VLD1R (R16), [V17.S4]
+	WORD $0x6e2f1e31 // eor v17.16b, v17.16b, v15.16b
+	WORD $0x4e919607 // sdot v7.4s, v16.16b, v17.16b
+	ADD R10, R4, R16
+	VLD1R (R16), [V17.S4]
+	WORD $0x6e2f1e31 // eor v17.16b, v17.16b, v15.16b
+	WORD $0x4e91960a // sdot v10.4s, v16.16b, v17.16b
+	ADD R10, R5, R16
+	VLD1R (R16), [V17.S4]
+	WORD $0x6e2f1e31 // eor v17.16b, v17.16b, v15.16b
+	WORD $0x4e91960d // sdot v13.4s, v16.16b, v17.16b
+	SUBS $1, R9
+	BGT repeat7
+endif6:
+	MOVD (R8), R9
+	ADD $8, R8, R8
+	CMP $0, R9
+	BLE endif8
+repeat9:
+	MOVD (R8), R10
+	ADD $8, R8, R8
+	ADD R10<<3, R11, R16
+	MOVD (R16), R10
+	FMOVQ (R6), F16
+	ADD $16, R6, R6
+	ADD R10, R1, R16
+	VLD1R (R16), [V17.S4]
+	WORD $0x6e2f1e31 // eor v17.16b, v17.16b, v15.16b
+	WORD $0x4e919602 // sdot v2.4s, v16.16b, v17.16b
+	ADD R10, R2, R16
+	VLD1R (R16), [V17.S4]
+	WORD $0x6e2f1e31 // eor v17.16b, v17.16b, v15.16b
+	WORD $0x4e919605 // sdot v5.4s, v16.16b, v17.16b
+	ADD R10, R3, R16
+	VLD1R (R16), [V17.S4]
+	WORD $0x6e2f1e31 // eor v17.16b, v17.16b, v15.16b
+	WORD $0x4e919608 // sdot v8.4s, v16.16b, v17.16b
+	ADD R10, R4, R16
+	VLD1R (R16), [V17.S4]
+	WORD $0x6e2f1e31 // eor v17.16b, v17.16b, v15.16b
+	WORD $0x4e91960b // sdot v11.4s, v16.16b, v17.16b
+	ADD R10, R5, R16
+	VLD1R (R16), [V17.S4]
+	WORD $0x6e2f1e31 // eor v17.16b, v17.16b, v15.16b
+	WORD $0x4e91960e // sdot v14.4s, v16.16b, v17.16b
+	SUBS $1, R9
+	BGT repeat9
+endif8:
+	MOVD R7, R8
+	MOVD $256, R17
+	MUL R17, R8, R8
+	MOVD tileArgs_sums(R0), R17
+	ADD R17, R8, R8
+	FMOVQ F0, (R8)
+	FMOVQ F1, 16(R8)
+	FMOVQ F2, 32(R8)
+	FMOVQ F3, 256(R8)
+	FMOVQ F4, 272(R8)
+	FMOVQ F5, 288(R8)
+	FMOVQ F6, 512(R8)
+	FMOVQ F7, 528(R8)
+	FMOVQ F8, 544(R8)
+	FMOVQ F9, 768(R8)
+	FMOVQ F10, 784(R8)
+	FMOVQ F11, 800(R8)
+	FMOVQ F12, 1024(R8)
+	FMOVQ F13, 1040(R8)
+	FMOVQ F14, 1056(R8)
+	ADD $5, R7, R7
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R7
+	BLT while2
+endif1:
+	RET
+
+// func sumTilesDot6x12NEON(p *tileArgs)
+TEXT ·sumTilesDot6x12NEON(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R26
+	MOVD tileArgs_row(R0), R8
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R8
+	BGE endif1
+while2:
+	MOVD tileArgs_starts(R0), R9
+	ADD R8<<3, R9, R16
+	MOVD (R16), R1
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R1, R1
+	ADD R8<<3, R9, R16
+	MOVD 8(R16), R2
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R2, R2
+	ADD R8<<3, R9, R16
+	MOVD 16(R16), R3
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R3, R3
+	ADD R8<<3, R9, R16
+	MOVD 24(R16), R4
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R4, R4
+	ADD R8<<3, R9, R16
+	MOVD 32(R16), R5
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R5, R5
+	ADD R8<<3, R9, R16
+	MOVD 40(R16), R6
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R6, R6
+	MOVD tileArgs_weights(R0), R7
+	MOVD tileArgs_initial(R0), R9
+	FMOVQ (R9), F0
+	FMOVQ 16(R9), F1
+	FMOVQ 32(R9), F2
+	FMOVQ (R9), F3
+	FMOVQ 16(R9), F4
+	FMOVQ 32(R9), F5
+	FMOVQ (R9), F6
+	FMOVQ 16(R9), F7
+	FMOVQ 32(R9), F8
+	FMOVQ (R9), F9
+	FMOVQ 16(R9), F10
+	FMOVQ 32(R9), F11
+	FMOVQ (R9), F12
+	FMOVQ 16(R9), F13
+	FMOVQ 32(R9), F14
+	FMOVQ (R9), F15
+	FMOVQ 16(R9), F16
+	FMOVQ 32(R9), F17
+	FMOVQ 16(R26), F18
+	MOVD tileArgs_ahead(R0), R9
+	ADD R7, R9, R9
+	MOVD tileArgs_offsets(R0), R10
+	MOVD tileArgs_offsets+8(R0), R11
+	PCALIGN $16
+repeat3:
+	MOVD (R10), R12
+	ADD $8, R10, R10
+	PRFM (R9), PLDL2KEEP
+	MOVD tileArgs_aheadStep(R0), R17
+	ADD R17, R9, R9
+	FMOVQ (R7), F19
+	FMOVQ 16(R7), F20
+	FMOVQ 32(R7), F21
+	ADD $48, R7, R7
+	ADD R12, R1, R16
+	VLD1R (R16), [V22.S4]
+	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
+	WORD $0x4e969660 // sdot v0.4s, v19.16b, v22.16b
+	WORD $0x4e969681 // sdot v1.4s, v20.16b, v22.16b
+	WORD $0x4e9696a2 // sdot v2.4s, v21.16b, v22.16b
+	ADD R12, R2, R16
+	VLD1R (R16), [V22.S4]
+	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
+	WORD $0x4e969663 // sdot v3.4s, v19.16b, v22.16b
+	WORD $0x4e969684 // sdot v4.4s, v20.16b, v22.16b
+	WORD $0x4e9696a5 // sdot v5.4s, v21.16b, v22.16b
+	ADD R12, R3, R16
+	VLD1R (R16), [V22.S4]
+	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
+	WORD $0x4e969666 // sdot v6.4s, v19.16b, v22.16b
+	WORD $0x4e969687 // sdot v7.4s, v20.16b, v22.16b
+	WORD $0x4e9696a8 // sdot v8.4s, v21.16b, v22.16b
+	ADD R12, R4, R16
+	VLD1R (R16), [V22.S4]
+	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
+	WORD $0x4e969669 // sdot v9.4s, v19.16b, v22.16b
+	WORD $0x4e96968a // sdot v10.4s, v20.16b, v22.16b
+	WORD $0x4e9696ab // sdot v11.4s, v21.16b, v22.16b
+	ADD R12, R5, R16
+	VLD1R (R16), [V22.S4]
+	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
+	WORD $0x4e96966c // sdot v12.4s, v19.16b, v22.16b
+	WORD $0x4e96968d // sdot v13.4s, v20.16b, v22.16b
+	WORD $0x4e9696ae // sdot v14.4s, v21.16b, v22.16b
+	ADD R12, R6, R16
+	VLD1R (R16), [V22.S4]
+	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
+	WORD $0x4e96966f // sdot v15.4s, v19.16b, v22.16b
+	WORD $0x4e969690 // sdot v16.4s, v20.16b, v22.16b
+	WORD $0x4e9696b1 // sdot v17.4s, v21.16b, v22.16b
+	SUBS $1, R11
+	BGT repeat3
+	MOVD tileArgs_weights(R0), R17
+	SUB R17, R9, R9
+	MOVD R9, tileArgs_ahead(R0)
+	MOVD tileArgs_remainders(R0), R9
+	MOVD tileArgs_offsets(R0), R12
+	MOVD (R9), R10
+	ADD $8, R9, R9
+	CMP $0, R10
+	BLE endif4
+repeat5:
+	MOVD (R9), R11
+	ADD $8, R9, R9
+	ADD R11<<3, R12, R16
+	MOVD (R16), R11
+	FMOVQ (R7), F19
+	ADD $16, R7, R7
+	ADD R11, R1, R16
+	VLD1R (R16), [V20.S4]
+	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
+	WORD $0x4e949660 // sdot v0.4s, v19.16b, v20.16b
+	ADD R11, R2, R16
+	VLD1R (R16), [V20.S4]
+	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
+	WORD $0x4e949663 // sdot v3.4s, v19.16b, v20.16b
+	ADD R11, R3, R16
+	VLD1R (R16), [V20.S4]
+	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
+	WORD $0x4e949666 // sdot v6.4s, v19.16b, v20.16b
+	ADD R11, R4, R16
+	VLD1R (R16), [V20.S4]
+	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
+	WORD $0x4e949669 // sdot v9.4s, v19.16b, v20.16b
+	ADD R11, R5, R16
+	VLD1R (R16), [V20.S4]
+	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
+	WORD $0x4e94966c // sdot v12.4s, v19.16b, v20.16b
+	ADD R11, R6, R16
+	VLD1R (R16), [V20.S4]
+	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
+	WORD $0x4e94966f // sdot v15.4s, v19.16b, v20.16b
+	SUBS $1, R10
+	BGT repeat5
+endif4:
+	MOVD (R9), R10
+	ADD $8, R9, R9
+	CMP $0, R10
+	BLE endif6
+repeat7:
+	MOVD (R9), R11
+	ADD $8, R9, R9
+	ADD R11<<3, R12, R16
+	MOVD (R16), R11
+	FMOVQ (R7), F19
+	ADD $16, R7, R7
+	ADD R11, R1, R16
+	VLD1R (R16), [V20.S4]
+	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
+	WORD $0x4e949661 // sdot v1.4s, v19.16b, v20.16b
+	ADD R11, R2, R16
+	VLD1R (R16), [V20.S4]
+	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
+	WORD $0x4e949664 // sdot v4.4s, v19.16b, v20.16b
+	ADD R11, R3, R16
+	VLD1R (R16), [V20.S4]
+	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
+	WORD $0x4e949667 // sdot v7.4s, v19.16b, v20.16b
+	ADD R11, R4, R16
+	VLD1R (R16), [V20.S4]
+	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
+	WORD $0x4e94966a // sdot v10.4s, v19.16b, v20.16b
+	ADD R11, R5, R16
+	VLD1R (R16), [V20.S4]
+	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
+	WORD $0x4e94966d // sdot v13.4s, v19.16b, v20.16b
+	ADD R11, R6, R16
+	VLD1R (R16), [V20.S4]
+	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
+	WORD $0x4e949670 // sdot v16.4s, v19.16b, v20.16b
+	SUBS $1, R10
+	BGT repeat7
+endif6:
+	MOVD (R9), R10
+	ADD $8, R9, R9
+	CMP $0, R10
+	BLE endif8
+repeat9:
+	MOVD (R9), R11
+	ADD $8, R9, R9
+	ADD R11<<3, R12, R16
+	MOVD (R16), R11
+	FMOVQ (R7), F19
+	ADD $16, R7, R7
+	ADD R11, R1, R16
+	VLD1R (R16), [V20.S4]
+	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
+	WORD $0x4e949662 // sdot v2.4s, v19.16b, v20.16b
+	ADD R11, R2, R16
+	VLD1R (R16), [V20.S4]
+	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
+	WORD $0x4e949665 // sdot v5.4s, v19.16b, v20.16b
+	ADD R11, R3, R16
+	VLD1R (R16), [V20.S4]
+	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
+	WORD $0x4e949668 // sdot v8.4s, v19.16b, v20.16b
+	ADD R11, R4, R16
+	VLD1R (R16), [V20.S4]
+	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
+	WORD $0x4e94966b // sdot v11.4s, v19.16b, v20.16b
+	ADD R11, R5, R16
+	VLD1R (R16), [V20.S4]
+	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
+	WORD $0x4e94966e // sdot v14.4s, v19.16b, v20.16b
+	ADD R11, R6, R16
+	VLD1R (R16), [V20.S4]
+	WORD $0x6e321e94 // eor v20.16b, v20.16b, v18.16b
+	WORD $0x4e949671 // sdot v17.4s, v19.16b, v20.16b
+	SUBS $1, R10
+	BGT repeat9
+endif8:
+	MOVD R8, R9
+	MOVD $256, R17
+	MUL R17, R9, R9
+	MOVD tileArgs_sums(R0), R17
+	ADD R17, R9, R9
+	FMOVQ F0, (R9)
+	FMOVQ F1, 16(R9)
+	FMOVQ F2, 32(R9)
+	FMOVQ F3, 256(R9)
+	FMOVQ F4, 272(R9)
+	FMOVQ F5, 288(R9)
+	FMOVQ F6, 512(R9)
+	FMOVQ F7, 528(R9)
+	FMOVQ F8, 544(R9)
+	FMOVQ F9, 768(R9)
+	FMOVQ F10, 784(R9)
+	FMOVQ F11, 800(R9)
+	FMOVQ F12, 1024(R9)
+	FMOVQ F13, 1040(R9)
+	FMOVQ F14, 1056(R9)
+	FMOVQ F15, 1280(R9)
+	FMOVQ F16, 1296(R9)
+	FMOVQ F17, 1312(R9)
+	ADD $6, R8, R8
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R8
+	BLT while2
+endif1:
+	RET
+
+// func sumTilesDot1x16NEON(p *tileArgs)
+TEXT ·sumTilesDot1x16NEON(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R26
+	MOVD tileArgs_row(R0), R3
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R3
+	BGE endif1
+while2:
+	MOVD tileArgs_starts(R0), R4
+	ADD R3<<3, R4, R16
+	MOVD (R16), R1
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R1, R1
+	MOVD tileArgs_weights(R0), R2
+	MOVD tileArgs_initial(R0), R4
+	FMOVQ (R4), F0
+	FMOVQ 16(R4), F1
+	FMOVQ 32(R4), F2
+	FMOVQ 48(R4), F3
+	FMOVQ 16(R26), F4
+	MOVD tileArgs_ahead(R0), R4
+	ADD R2, R4, R4
+	MOVD tileArgs_offsets(R0), R5
+	MOVD tileArgs_offsets+8(R0), R6
+	PCALIGN $16
+repeat3:
+	MOVD (R5), R7
+	ADD $8, R5, R5
+	PRFM (R4), PLDL2KEEP
+	MOVD tileArgs_aheadStep(R0), R17
+	ADD R17, R4, R4
+	FMOVQ (R2), F5
+	FMOVQ 16(R2), F6
+	FMOVQ 32(R2), F7
+	FMOVQ 48(R2), F8
+	ADD $64, R2, R2
+	ADD R7, R1, R16
+	VLD1R (R16), [V9.S4]
+	WORD $0x6e241d29 // eor v9.16b, v9.16b, v4.16b
+	WORD $0x4e8994a0 // sdot v0.4s, v5.16b, v9.16b
+	WORD $0x4e8994c1 // sdot v1.4s, v6.16b, v9.16b
+	WORD $0x4e8994e2 // sdot v2.4s, v7.16b, v9.16b
+	WORD $0x4e899503 // sdot v3.4s, v8.16b, v9.16b
+	SUBS $1, R6
+	BGT repeat3
+	MOVD tileArgs_weights(R0), R17
+	SUB R17, R4, R4
+	MOVD R4, tileArgs_ahead(R0)
+	MOVD tileArgs_remainders(R0), R4
+	MOVD tileArgs_offsets(R0), R7
+	MOVD (R4), R5
+	ADD $8, R4, R4
+	CMP $0, R5
+	BLE endif4
+repeat5:
+	MOVD (R4), R6
+	ADD $8, R4, R4
+	ADD R6<<3, R7, R16
+	MOVD (R16), R6
+	FMOVQ (R2), F5
+	ADD $16, R2, R2
+	ADD R6, R1, R16
+	VLD1R (R16), [V6.S4]
+	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
+	WORD $0x4e8694a0 // sdot v0.4s, v5.16b, v6.16b
+	SUBS $1, R5
+	BGT repeat5
+endif4:
+	MOVD (R4), R5
+	ADD $8, R4, R4
+	CMP $0, R5
+	BLE endif6
+repeat7:
+	MOVD (R4), R6
+	ADD $8, R4, R4
+	ADD R6<<3, R7, R16
+	MOVD (R16), R6
+	FMOVQ (R2), F5
+	ADD $16, R2, R2
+	ADD R6, R1, R16
+	VLD1R (R16), [V6.S4]
+	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
+	WORD $0x4e8694a1 // sdot v1.4s, v5.16b, v6.16b
+	SUBS $1, R5
+	BGT repeat7
+endif6:
+	MOVD (R4), R5
+	ADD $8, R4, R4
+	CMP $0, R5
+	BLE endif8
+repeat9:
+	MOVD (R4), R6
+	ADD $8, R4, R4
+	ADD R6<<3, R7, R16
+	MOVD (R16), R6
+	FMOVQ (R2), F5
+	ADD $16, R2, R2
+	ADD R6, R1, R16
+	VLD1R (R16), [V6.S4]
+	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
+	WORD $0x4e8694a2 // sdot v2.4s, v5.16b, v6.16b
+	SUBS $1, R5
+	BGT repeat9
+endif8:
+	MOVD (R4), R5
+	ADD $8, R4, R4
+	CMP $0, R5
+	BLE endif10
+repeat11:
+	MOVD (R4), R6
+	ADD $8, R4, R4
+	ADD R6<<3, R7, R16
+	MOVD (R16), R6
+	FMOVQ (R2), F5
+	ADD $16, R2, R2
+	ADD R6, R1, R16
+	VLD1R (R16), [V6.S4]
+	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
+	WORD $0x4e8694a3 // sdot v3.4s, v5.16b, v6.16b
+	SUBS $1, R5
+	BGT repeat11
+endif10:
+	MOVD R3, R4
+	MOVD $256, R17
+	MUL R17, R4, R4
+	MOVD tileArgs_sums(R0), R17
+	ADD R17, R4, R4
+	FMOVQ F0, (R4)
+	FMOVQ F1, 16(R4)
+	FMOVQ F2, 32(R4)
+	FMOVQ F3, 48(R4)
+	ADD $1, R3, R3
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R3
+	BLT while2
+endif1:
+	RET
+
+// func sumTilesDot2x16NEON(p *tileArgs)
+TEXT ·sumTilesDot2x16NEON(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R26
+	MOVD tileArgs_row(R0), R4
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R4
+	BGE endif1
+while2:
+	MOVD tileArgs_starts(R0), R5
+	ADD R4<<3, R5, R16
+	MOVD (R16), R1
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R1, R1
+	ADD R4<<3, R5, R16
+	MOVD 8(R16), R2
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R2, R2
+	MOVD tileArgs_weights(R0), R3
+	MOVD tileArgs_initial(R0), R5
+	FMOVQ (R5), F0
+	FMOVQ 16(R5), F1
+	FMOVQ 32(R5), F2
+	FMOVQ 48(R5), F3
+	FMOVQ (R5), F4
+	FMOVQ 16(R5), F5
+	FMOVQ 32(R5), F6
+	FMOVQ 48(R5), F7
+	FMOVQ 16(R26), F8
+	MOVD tileArgs_ahead(R0), R5
+	ADD R3, R5, R5
+	MOVD tileArgs_offsets(R0), R6
+	MOVD tileArgs_offsets+8(R0), R7
+	PCALIGN $16
+repeat3:
+	MOVD (R6), R8
+	ADD $8, R6, R6
+	PRFM (R5), PLDL2KEEP
+	MOVD tileArgs_aheadStep(R0), R17
+	ADD R17, R5, R5
+	FMOVQ (R3), F9
+	FMOVQ 16(R3), F10
+	FMOVQ 32(R3), F11
+	FMOVQ 48(R3), F12
+	ADD $64, R3, R3
+	ADD R8, R1, R16
+	VLD1R (R16), [V13.S4]
+	WORD $0x6e281dad // eor v13.16b, v13.16b, v8.16b
+	WORD $0x4e8d9520 // sdot v0.4s, v9.16b, v13.16b
+	WORD $0x4e8d9541 // sdot v1.4s, v10.16b, v13.16b
+	WORD $0x4e8d9562 // sdot v2.4s, v11.16b, v13.16b
+	WORD $0x4e8d9583 // sdot v3.4s, v12.16b, v13.16b
+	ADD R8, R2, R16
+	VLD1R (R16), [V13.S4]
+	WORD $0x6e281dad // eor v13.16b, v13.16b, v8.16b
+	WORD $0x4e8d9524 // sdot v4.4s, v9.16b, v13.16b
+	WORD $0x4e8d9545 // sdot v5.4s, v10.16b, v13.16b
+	WORD $0x4e8d9566 // sdot v6.4s, v11.16b, v13.16b
+	WORD $0x4e8d9587 // sdot v7.4s, v12.16b, v13.16b
+	SUBS $1, R7
+	BGT repeat3
+	MOVD tileArgs_weights(R0), R17
+	SUB R17, R5, R5
+	MOVD R5, tileArgs_ahead(R0)
+	MOVD tileArgs_remainders(R0), R5
+	MOVD tileArgs_offsets(R0), R8
+	MOVD (R5), R6
+	ADD $8, R5, R5
+	CMP $0, R6
+	BLE endif4
+repeat5:
+	MOVD (R5), R7
+	ADD $8, R5, R5
+	ADD R7<<3, R8, R16
+	MOVD (R16), R7
+	FMOVQ (R3), F9
+	ADD $16, R3, R3
+	ADD R7, R1, R16
+	VLD1R (R16), [V10.S4]
+	WORD $0x6e281d4a // eor v10.16b, v10.16b, v8.16b
+	WORD $0x4e8a9520 // sdot v0.4s, v9.16b, v10.16b
+	ADD R7, R2, R16
+	VLD1R (R16), [V10.S4]
+	WORD $0x6e281d4a // eor v10.16b, v10.16b, v8.16b
+	WORD $0x4e8a9524 // sdot v4.4s, v9.16b, v10.16b
+	SUBS $1, R6
+	BGT repeat5
+endif4:
+	MOVD (R5), R6
+	ADD $8, R5, R5
+	CMP $0, R6
+	BLE endif6
+repeat7:
+	MOVD (R5), R7
+	ADD $8, R5, R5
+	ADD R7<<3, R8, R16
+	MOVD (R16), R7
+	FMOVQ (R3), F9
+	ADD $16, R3, R3
+	ADD R7, R1, R16
+	VLD1R (R16), [V10.S4]
+	WORD $0x6e281d4a // eor v10.16b, v10.16b, v8.16b
+	WORD $0x4e8a9521 // sdot v1.4s, v9.16b, v10.16b
+	ADD R7, R2, R16
+	VLD1R (R16), [V10.S4]
+	WORD $0x6e281d4a // eor v10.16b, v10.16b, v8.16b
+	WORD $0x4e8a9525 // sdot v5.4s, v9.16b, v10.16b
+	SUBS $1, R6
+	BGT repeat7
+endif6:
+	MOVD (R5), R6
+	ADD $8, R5, R5
+	CMP $0, R6
+	BLE endif8
+repeat9:
+	MOVD (R5), R7
+	ADD $8, R5, R5
+	ADD R7<<3, R8, R16
+	MOVD (R16), R7
+	FMOVQ (R3), F9
+	ADD $16, R3, R3
+	ADD R7, R1, R16
+	VLD1R (R16), [V10.S4]
+	WORD $0x6e281d4a // eor v10.16b, v10.16b, v8.16b
+	WORD $0x4e8a9522 // sdot v2.4s, v9.16b, v10.16b
+	ADD R7, R2, R16
+	VLD1R (R16), [V10.S4]
+	WORD $0x6e281d4a // eor v10.16b, v10.16b, v8.16b
+	WORD $0x4e8a9526 // sdot v6.4s, v9.16b, v10.16b
+	SUBS $1, R6
+	BGT repeat9
+endif8:
+	MOVD (R5), R6
+	ADD $8, R5, R5
+	CMP $0, R6
+	BLE endif10
+repeat11:
+	MOVD (R5), R7
+	ADD $8, R5, R5
+	ADD R7<<3, R8, R16
+	MOVD (R16), R7
+	FMOVQ (R3), F9
+	ADD $16, R3, R3
+	ADD R7, R1, R16
+	VLD1R (R16), [V10.S4]
+	WORD $0x6e281d4a // eor v10.16b, v10.16b, v8.16b
+	WORD $0x4e8a9523 // sdot v3.4s, v9.16b, v10.16b
+	ADD R7, R2, R16
+	VLD1R (R16), [V10.S4]
+	WORD $0x6e281d4a // eor v10.16b, v10.16b, v8.16b
+	WORD $0x4e8a9527 // sdot v7.4s, v9.16b, v10.16b
+	SUBS $1, R6
+	BGT repeat11
+endif10:
+	MOVD R4, R5
+	MOVD $256, R17
+	MUL R17, R5, R5
+	MOVD tileArgs_sums(R0), R17
+	ADD R17, R5, R5
+	FMOVQ F0, (R5)
+	FMOVQ F1, 16(R5)
+	FMOVQ F2, 32(R5)
+	FMOVQ F3, 48(R5)
+	FMOVQ F4, 256(R5)
+	FMOVQ F5, 272(R5)
+	FMOVQ F6, 288(R5)
+	FMOVQ F7, 304(R5)
+	ADD $2, R4, R4
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R4
+	BLT while2
+endif1:
+	RET
+
+// func sumTilesDot3x16NEON(p *tileArgs)
+TEXT ·sumTilesDot3x16NEON(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R26
+	MOVD tileArgs_row(R0), R5
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R5
+	BGE endif1
+while2:
+	MOVD tileArgs_starts(R0), R6
+	ADD R5<<3, R6, R16
+	MOVD (R16), R1
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R1, R1
+	ADD R5<<3, R6, R16
+	MOVD 8(R16), R2
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R2, R2
+	ADD R5<<3, R6, R16
+	MOVD 16(R16), R3
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R3, R3
+	MOVD tileArgs_weights(R0), R4
+	MOVD tileArgs_initial(R0), R6
+	FMOVQ (R6), F0
+	FMOVQ 16(R6), F1
+	FMOVQ 32(R6), F2
+	FMOVQ 48(R6), F3
+	FMOVQ (R6), F4
+	FMOVQ 16(R6), F5
+	FMOVQ 32(R6), F6
+	FMOVQ 48(R6), F7
+	FMOVQ (R6), F8
+	FMOVQ 16(R6), F9
+	FMOVQ 32(R6), F10
+	FMOVQ 48(R6), F11
+	FMOVQ 16(R26), F12
+	MOVD tileArgs_ahead(R0), R6
+	ADD R4, R6, R6
+	MOVD tileArgs_offsets(R0), R7
+	MOVD tileArgs_offsets+8(R0), R8
+	PCALIGN $16
+repeat3:
+	MOVD (R7), R9
+	ADD $8, R7, R7
+	PRFM (R6), PLDL2KEEP
+	MOVD tileArgs_aheadStep(R0), R17
+	ADD R17, R6, R6
+	FMOVQ (R4), F13
+	FMOVQ 16(R4), F14
+	FMOVQ 32(R4), F15
+	FMOVQ 48(R4), F16
+	ADD $64, R4, R4
+	ADD R9, R1, R16
+	VLD1R (R16), [V17.S4]
+	WORD $0x6e2c1e31 // eor v17.16b, v17.16b, v12.16b
+	WORD $0x4e9195a0 // sdot v0.4s, v13.16b, v17.16b
+	WORD $0x4e9195c1 // sdot v1.4s, v14.16b, v17.16b
+	WORD $0x4e9195e2 // sdot v2.4s, v15.16b, v17.16b
+	WORD $0x4e919603 // sdot v3.4s, v16.16b, v17.16b
+	ADD R9, R2, R16
+	VLD1R (R16), [V17.S4]
+	WORD $0x6e2c1e31 // eor v17.16b, v17.16b, v12.16b
+	WORD $0x4e9195a4 // sdot v4.4s, v13.16b, v17.16b
+	WORD $0x4e9195c5 // sdot v5.4s, v14.16b, v17.16b
+	WORD $0x4e9195e6 // sdot v6.4s, v15.16b, v17.16b
+	WORD $0x4e919607 // sdot v7.4s, v16.16b, v17.16b
+	ADD R9, R3, R16
+	VLD1R (R16), [V17.S4]
+	WORD $0x6e2c1e31 // eor v17.16b, v17.16b, v12.16b
+	WORD $0x4e9195a8 // sdot v8.4s, v13.16b, v17.16b
+	WORD $0x4e9195c9 // sdot v9.4s, v14.16b, v17.16b
+	WORD $0x4e9195ea // sdot v10.4s, v15.16b, v17.16b
+	WORD $0x4e91960b // sdot v11.4s, v16.16b, v17.16b
+	SUBS $1, R8
+	BGT repeat3
+	MOVD tileArgs_weights(R0), R17
+	SUB R17, R6, R6
+	MOVD R6, tileArgs_ahead(R0)
+	MOVD tileArgs_remainders(R0), R6
+	MOVD tileArgs_offsets(R0), R9
+	MOVD (R6), R7
+	ADD $8, R6, R6
+	CMP $0, R7
+	BLE endif4
+repeat5:
+	MOVD (R6), R8
+	ADD $8, R6, R6
+	ADD R8<<3, R9, R16
+	MOVD (R16), R8
+	FMOVQ (R4), F13
+	ADD $16, R4, R4
+	ADD R8, R1, R16
+	VLD1R (R16), [V14.S4]
+	WORD $0x6e2c1dce // eor v14.16b, v14.16b, v12.16b
+	WORD $0x4e8e95a0 // sdot v0.4s, v13.16b, v14.16b
+	ADD R8, R2, R16
+	VLD1R (R16), [V14.S4]
+	WORD $0x6e2c1dce // eor v14.16b, v14.16b, v12.16b
+	WORD $0x4e8e95a4 // sdot v4.4s, v13.16b, v14.16b
+	ADD R8, R3, R16
+	VLD1R (R16), [V14.S4]
+	WORD $0x6e2c1dce // eor v14.16b, v14.16b, v12.16b
+	WORD $0x4e8e95a8 // sdot v8.4s, v13.16b, v14.16b
+	SUBS $1, R7
+	BGT repeat5
+endif4:
+	MOVD (R6), R7
+	ADD $8, R6, R6
+	CMP $0, R7
+	BLE endif6
+repeat7:
+	MOVD (R6), R8
+	ADD $8, R6, R6
+	ADD R8<<3, R9, R16
+	MOVD (R16), R8
+	FMOVQ (R4), F13
+	ADD $16, R4, R4
+	ADD R8, R1, R16
+	VLD1R (R16), [V14.S4]
+	WORD $0x6e2c1dce // eor v14.16b, v14.16b, v12.16b
+	WORD $0x4e8e95a1 // sdot v1.4s, v13.16b, v14.16b
+	ADD R8, R2, R16
+	VLD1R (R16), [V14.S4]
+	WORD $0x6e2c1dce // eor v14.16b, v14.16b, v12.16b
+	WORD $0x4e8e95a5 // sdot v5.4s, v13.16b, v14.16b
+	ADD R8, R3, R16
+	VLD1R (R16), [V14.S4]
+	WORD $0x6e2c1dce // eor v14.16b, v14.16b, v12.16b
+	WORD $0x4e8e95a9 // sdot v9.4s, v13.16b, v14.16b
+	SUBS $1, R7
+	BGT repeat7
+endif6:
+	MOVD (R6), R7
+	ADD $8, R6, R6
+	CMP $0, R7
+	BLE endif8
+repeat9:
+	MOVD (R6), R8
+	ADD $8, R6, R6
+	ADD R8<<3, R9, R16
+	MOVD (R16), R8
+	FMOVQ (R4), F13
+	ADD $16, R4, R4
+	ADD R8, R1, R16
+	VLD1R (R16), [V14.S4]
+	WORD $0x6e2c1dce // eor v14.16b, v14.16b, v12.16b
+	WORD $0x4e8e95a2 // sdot v2.4s, v13.16b, v14.16b
+	ADD R8, R2, R16
+	VLD1R (R16), [V14.S4]
+	WORD $0x6e2c1dce // eor v14.16b, v14.16b, v12.16b
+	WORD $0x4e8e95a6 // sdot v6.4s, v13.16b, v14.16b
+	ADD R8, R3, R16
+	VLD1R (R16), [V14.S4]
+	WORD $0x6e2c1dce // eor v14.16b, v14.16b, v12.16b
+	WORD $0x4e8e95aa // sdot v10.4s, v13.16b, v14.16b
+	SUBS $1, R7
+	BGT repeat9
+endif8:
+	MOVD (R6), R7
+	ADD $8, R6, R6
+	CMP $0, R7
+	BLE endif10
+repeat11:
+	MOVD (R6), R8
+	ADD $8, R6, R6
+	ADD R8<<3, R9, R16
+	MOVD (R16), R8
+	FMOVQ (R4), F13
+	ADD $16, R4, R4
+	ADD R8, R1, R16
+	VLD1R (R16), [V14.S4]
+	WORD $0x6e2c1dce // eor v14.16b, v14.16b, v12.16b
+	WORD $0x4e8e95a3 // sdot v3.4s, v13.16b, v14.16b
+	ADD R8, R2, R16
+	VLD1R (R16), [V14.S4]
+	WORD $0x6e2c1dce // eor v14.16b, v14.16b, v12.16b
+	WORD $0x4e8e95a7 // sdot v7.4s, v13.16b, v14.16b
+	ADD R8, R3, R16
+	VLD1R (R16), [V14.S4]
+	WORD $0x6e2c1dce // eor v14.16b, v14.16b, v12.16b
+	WORD $0x4e8e95ab // sdot v11.4s, v13.16b, v14.16b
+	SUBS $1, R7
+	BGT repeat11
+endif10:
+	MOVD R5, R6
+	MOVD $256, R17
+	MUL R17, R6, R6
+	MOVD tileArgs_sums(R0), R17
+	ADD R17, R6, R6
+	FMOVQ F0, (R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	FMOVQ F4, 256(R6)
+	FMOVQ F5, 272(R6)
+	FMOVQ F6, 288(R6)
+	FMOVQ F7, 304(R6)
+	FMOVQ F8, 512(R6)
+	FMOVQ F9, 528(R6)
+	FMOVQ F10, 544(R6)
+	FMOVQ F11, 560(R6)
+	ADD $3, R5, R5
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R5
+	BLT while2
+endif1:
+	RET
+
+// func sumTilesDot4x16NEON(p *tileArgs)
+TEXT ·sumTilesDot4x16NEON(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R26
+	MOVD tileArgs_row(R0), R6
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R6
+	BGE endif1
+while2:
+	MOVD tileArgs_starts(R0), R7
+	ADD R6<<3, R7, R16
+	MOVD (R16), R1
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R1, R1
+	ADD R6<<3, R7, R16
+	MOVD 8(R16), R2
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R2, R2
+	ADD R6<<3, R7, R16
+	MOVD 16(R16), R3
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R3, R3
+	ADD R6<<3, R7, R16
+	MOVD 24(R16), R4
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R4, R4
+	MOVD tileArgs_weights(R0), R5
+	MOVD tileArgs_initial(R0), R7
+	FMOVQ (R7), F0
+	FMOVQ 16(R7), F1
+	FMOVQ 32(R7), F2
+	FMOVQ 48(R7), F3
+	FMOVQ (R7), F4
+	FMOVQ 16(R7), F5
+	FMOVQ 32(R7), F6
+	FMOVQ 48(R7), F7
+	FMOVQ (R7), F8
+	FMOVQ 16(R7), F9
+	FMOVQ 32(R7), F10
+	FMOVQ 48(R7), F11
+	FMOVQ (R7), F12
+	FMOVQ 16(R7), F13
+	FMOVQ 32(R7), F14
+	FMOVQ 48(R7), F15
+	FMOVQ 16(R26), F16
+	MOVD tileArgs_ahead(R0), R7
+	ADD R5, R7, R7
+	MOVD tileArgs_offsets(R0), R8
+	MOVD tileArgs_offsets+8(R0), R9
+	PCALIGN $16
+repeat3:
+	MOVD (R8), R10
+	ADD $8, R8, R8
+	PRFM (R7), PLDL2KEEP
+	MOVD tileArgs_aheadStep(R0), R17
+	ADD R17, R7, R7
+	FMOVQ (R5), F17
+	FMOVQ 16(R5), F18
+	FMOVQ 32(R5), F19
+	FMOVQ 48(R5), F20
+	ADD $64, R5, R5
+	ADD R10, R1, R16
+	VLD1R (R16), [V21.S4]
+	WORD $0x6e301eb5 // eor v21.16b, v21.16b, v16.16b
+	WORD $0x4e959620 // sdot v0.4s, v17.16b, v21.16b
+	WORD $0x4e959641 // sdot v1.4s, v18.16b, v21.16b
+	WORD $0x4e959662 // sdot v2.4s, v19.16b, v21.16b
+	WORD $0x4e959683 // sdot v3.4s, v20.16b, v21.16b
+	ADD R10, R2, R16
+	VLD1R (R16), [V21.S4]
+	WORD $0x6e301eb5 // eor v21.16b, v21.16b, v16.16b
+	WORD $0x4e959624 // sdot v4.4s, v17.16b, v21.16b
+	WORD $0x4e959645 // sdot v5.4s, v18.16b, v21.16b
+	WORD $0x4e959666 // sdot v6.4s, v19.16b, v21.16b
+	WORD $0x4e959687 // sdot v7.4s, v20.16b, v21.16b
+	ADD R10, R3, R16
+	VLD1R (R16), [V21.S4]
+	WORD $0x6e301eb5 // eor v21.16b, v21.16b, v16.16b
+	WORD $0x4e959628 // sdot v8.4s, v17.16b, v21.16b
+	WORD $0x4e959649 // sdot v9.4s, v18.16b, v21.16b
+	WORD $0x4e95966a // sdot v10.4s, v19.16b, v21.16b
+	WORD $0x4e95968b // sdot v11.4s, v20.16b, v21.16b
+	ADD R10, R4, R16
+	VLD1R (R16), [V21.S4]
+	WORD $0x6e301eb5 // eor v21.16b, v21.16b, v16.16b
+	WORD $0x4e95962c // sdot v12.4s, v17.16b, v21.16b
+	WORD $0x4e95964d // sdot v13.4s, v18.16b, v21.16b
+	WORD $0x4e95966e // sdot v14.4s, v19.16b, v21.16b
+	WORD $0x4e95968f // sdot v15.4s, v20.16b, v21.16b
+	SUBS $1, R9
+	BGT repeat3
+	MOVD tileArgs_weights(R0), R17
+	SUB R17, R7, R7
+	MOVD R7, tileArgs_ahead(R0)
+	MOVD tileArgs_remainders(R0), R7
+	MOVD tileArgs_offsets(R0), R10
+	MOVD (R7), R8
+	ADD $8, R7, R7
+	CMP $0, R8
+	BLE endif4
+repeat5:
+	MOVD (R7), R9
+	ADD $8, R7, R7
+	ADD R9<<3, R10, R16
+	MOVD (R16), R9
+	FMOVQ (R5), F17
+	ADD $16, R5, R5
+	ADD R9, R1, R16
+	VLD1R (R16), [V18.S4]
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	WORD $0x4e929620 // sdot v0.4s, v17.16b, v18.16b
+	ADD R9, R2, R16
+	VLD1R (R16), [V18.S4]
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	WORD $0x4e929624 // sdot v4.4s, v17.16b, v18.16b
+	ADD R9, R3, R16
+	VLD1R (R16), [V18.S4]
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	WORD $0x4e929628 // sdot v8.4s, v17.16b, v18.16b
+	ADD R9, R4, R16
+	VLD1R (R16), [V18.S4]
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	WORD $0x4e92962c // sdot v12.4s, v17.16b, v18.16b
+	SUBS $1, R8
+	BGT repeat5
+endif4:
+	MOVD (R7), R8
+	ADD $8, R7, R7
+	CMP $0, R8
+	BLE endif6
+repeat7:
+	MOVD (R7), R9
+	ADD $8, R7, R7
+	ADD R9<<3, R10, R16
+	MOVD (R16), R9
+	FMOVQ (R5), F17
+	ADD $16, R5, R5
+	ADD R9, R1, R16
+	VLD1R (R16), [V18.S4]
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	WORD $0x4e929621 // sdot v1.4s, v17.16b, v18.16b
+	ADD R9, R2, R16
+	VLD1R (R16), [V18.S4]
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	WORD $0x4e929625 // sdot v5.4s, v17.16b, v18.16b
+	ADD R9, R3, R16
+	VLD1R (R16), [V18.S4]
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	WORD $0x4e929629 // sdot v9.4s, v17.16b, v18.16b
+	ADD R9, R4, R16
+	VLD1R (R16), [V18.S4]
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	WORD $0x4e92962d // sdot v13.4s, v17.16b, v18.16b
+	SUBS $1, R8
+	BGT repeat7
+endif6:
+	MOVD (R7), R8
+	ADD $8, R7, R7
+	CMP $0, R8
+	BLE endif8
+repeat9:
+	MOVD (R7), R9
+	ADD $8, R7, R7
+	ADD R9<<3, R10, R16
+	MOVD (R16), R9
+	FMOVQ (R5), F17
+	ADD $16, R5, R5
+	ADD R9, R1, R16
+	VLD1R (R16), [V18.S4]
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	WORD $0x4e929622 // sdot v2.4s, v17.16b, v18.16b
+	ADD R9, R2, R16
+	VLD1R (R16), [V18.S4]
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	WORD $0x4e929626 // sdot v6.4s, v17.16b, v18.16b
+	ADD R9, R3, R16
+	VLD1R (R16), [V18.S4]
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	WORD $0x4e92962a // sdot v10.4s, v17.16b, v18.16b
+	ADD R9, R4, R16
+	VLD1R (R16), [V18.S4]
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	WORD $0x4e92962e // sdot v14.4s, v17.16b, v18.16b
+	SUBS $1, R8
+	BGT repeat9
+endif8:
+	MOVD (R7), R8
+	ADD $8, R7, R7
+	CMP $0, R8
+	BLE endif10
+repeat11:
+	MOVD (R7), R9
+	ADD $8, R7, R7
+	ADD R9<<3, R10, R16
+	MOVD (R16), R9
+	FMOVQ (R5), F17
+	ADD $16, R5, R5
+	ADD R9, R1, R16
+	VLD1R (R16), [V18.S4]
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	WORD $0x4e929623 // sdot v3.4s, v17.16b, v18.16b
+	ADD R9, R2, R16
+	VLD1R (R16), [V18.S4]
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	WORD $0x4e929627 // sdot v7.4s, v17.16b, v18.16b
+	ADD R9, R3, R16
+	VLD1R (R16), [V18.S4]
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	WORD $0x4e92962b // sdot v11.4s, v17.16b, v18.16b
+	ADD R9, R4, R16
+	VLD1R (R16), [V18.S4]
+	WORD $0x6e301e52 // eor v18.16b, v18.16b, v16.16b
+	WORD $0x4e92962f // sdot v15.4s, v17.16b, v18.16b
+	SUBS $1, R8
+	BGT repeat11
+endif10:
+	MOVD R6, R7
+	MOVD $256, R17
+	MUL R17, R7, R7
+	MOVD tileArgs_sums(R0), R17
+	ADD R17, R7, R7
+	FMOVQ F0, (R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	FMOVQ F4, 256(R7)
+	FMOVQ F5, 272(R7)
+	FMOVQ F6, 288(R7)
+	FMOVQ F7, 304(R7)
+	FMOVQ F8, 512(R7)
+	FMOVQ F9, 528(R7)
+	FMOVQ F10, 544(R7)
+	FMOVQ F11, 560(R7)
+	FMOVQ F12, 768(R7)
+	FMOVQ F13, 784(R7)
+	FMOVQ F14, 800(R7)
+	FMOVQ F15, 816(R7)
+	ADD $4, R6, R6
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R6
+	BLT while2
+endif1:
+	RET
+
+// func sumTilesDot5x16NEON(p *tileArgs)
+TEXT ·sumTilesDot5x16NEON(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R26
+	MOVD tileArgs_row(R0), R7
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R7
+	BGE endif1
+while2:
+	MOVD tileArgs_starts(R0), R8
+	ADD R7<<3, R8, R16
+	MOVD (R16), R1
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R1, R1
+	ADD R7<<3, R8, R16
+	MOVD 8(R16), R2
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R2, R2
+	ADD R7<<3, R8, R16
+	MOVD 16(R16), R3
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R3, R3
+	ADD R7<<3, R8, R16
+	MOVD 24(R16), R4
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R4, R4
+	ADD R7<<3, R8, R16
+	MOVD 32(R16), R5
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R5, R5
+	MOVD tileArgs_weights(R0), R6
+	MOVD tileArgs_initial(R0), R8
+	FMOVQ (R8), F0
+	FMOVQ 16(R8), F1
+	FMOVQ 32(R8), F2
+	FMOVQ 48(R8), F3
+	FMOVQ (R8), F4
+	FMOVQ 16(R8), F5
+	FMOVQ 32(R8), F6
+	FMOVQ 48(R8), F7
+	FMOVQ (R8), F8
+	FMOVQ 16(R8), F9
+	FMOVQ 32(R8), F10
+	FMOVQ 48(R8), F11
+	FMOVQ (R8), F12
+	FMOVQ 16(R8), F13
+	FMOVQ 32(R8), F14
+	FMOVQ 48(R8), F15
+	FMOVQ (R8), F16
+	FMOVQ 16(R8), F17
+	FMOVQ 32(R8), F18
+	FMOVQ 48(R8), F19
+	FMOVQ 16(R26), F20
+	MOVD tileArgs_ahead(R0), R8
+	ADD R6, R8, R8
+	MOVD tileArgs_offsets(R0), R9
+	MOVD tileArgs_offsets+8(R0), R10
+	PCALIGN $16
+repeat3:
+	MOVD (R9), R11
+	ADD $8, R9, R9
+	PRFM (R8), PLDL2KEEP
+	MOVD tileArgs_aheadStep(R0), R17
+	ADD R17, R8, R8
+	FMOVQ (R6), F21
+	FMOVQ 16(R6), F22
+	FMOVQ 32(R6), F23
+	FMOVQ 48(R6), F24
+	ADD $64, R6, R6
+	ADD R11, R1, R16
+	VLD1R (R16), [V25.S4]
+	WORD $0x6e341f39 // eor v25.16b, v25.16b, v20.16b
+	WORD $0x4e9996a0 // sdot v0.4s, v21.16b, v25.16b
+	WORD $0x4e9996c1 // sdot v1.4s, v22.16b, v25.16b
+	WORD $0x4e9996e2 // sdot v2.4s, v23.16b, v25.16b
+	WORD $0x4e999703 // sdot v3.4s, v24.16b, v25.16b
+	ADD R11, R2, R16
+	VLD1R (R16), [V25.S4]
+	WORD $0x6e341f39 // eor v25.16b, v25.16b, v20.16b
+	WORD $0x4e9996a4 // sdot v4.4s, v21.16b, v25.16b
+	WORD $0x4e9996c5 // sdot v5.4s, v22.16b, v25.16b
+	WORD $0x4e9996e6 // sdot v6.4s, v23.16b, v25.16b
+	WORD $0x4e999707 // sdot v7.4s, v24.16b, v25.16b
+	ADD R11, R3, R16
+	VLD1R (R16), [V25.S4]
+	WORD $0x6e341f39 // eor v25.16b, v25.16b, v20.16b
+	WORD $0x4e9996a8 // sdot v8.4s, v21.16b, v25.16b
+	WORD $0x4e9996c9 // sdot v9.4s, v22.16b, v25.16b
+	WORD $0x4e9996ea // sdot v10.4s, v23.16b, v25.16b
+	WORD $0x4e99970b // sdot v11.4s, v24.16b, v25.16b
+	ADD R11, R4, R16
+	VLD1R (R16), [V25.S4]
+	WORD $0x6e341f39 // eor v25.16b, v25.16b, v20.16b
+	WORD $0x4e9996ac // sdot v12.4s, v21.16b, v25.16b
+	WORD $0x4e9996cd // sdot v13.4s, v22.16b, v25.16b
+	WORD $0x4e9996ee // sdot v14.4s, v23.16b, v25.16b
+	WORD $0x4e99970f // sdot v15.4s, v24.16b, v25.16b
+	ADD R11, R5, R16
+	VLD1R (R16), [V25.S4]
+	WORD $0x6e341f39 // eor v25.16b, v25.16b, v20.16b
+	WORD $0x4e9996b0 // sdot v16.4s, v21.16b, v25.16b
+	WORD $0x4e9996d1 // sdot v17.4s, v22.16b, v25.16b
+	WORD $0x4e9996f2 // sdot v18.4s, v23.16b, v25.16b
+	WORD $0x4e999713 // sdot v19.4s, v24.16b, v25.16b
+	SUBS $1, R10
+	BGT repeat3
+	MOVD tileArgs_weights(R0), R17
+	SUB R17, R8, R8
+	MOVD R8, tileArgs_ahead(R0)
+	MOVD tileArgs_remainders(R0), R8
+	MOVD tileArgs_offsets(R0), R11
+	MOVD (R8), R9
+	ADD $8, R8, R8
+	CMP $0, R9
+	BLE endif4
+repeat5:
+	MOVD (R8), R10
+	ADD $8, R8, R8
+	ADD R10<<3, R11, R16
+	MOVD (R16), R10
+	FMOVQ (R6), F21
+	ADD $16, R6, R6
+	ADD R10, R1, R16
+	VLD1R (R16), [V22.S4]
+	WORD $0x6e341ed6 // eor v22.16b, v22.16b, v20.16b
+	WORD $0x4e9696a0 // sdot v0.4s, v21.16b, v22.16b
+	ADD R10, R2, R16
+	VLD1R (R16), [V22.S4]
+	WORD $0x6e341ed6 // eor v22.16b, v22.16b, v20.16b
+	WORD $0x4e9696a4 // sdot v4.4s, v21.16b, v22.16b
+	ADD R10, R3, R16
+	VLD1R (R16), [V22.S4]
+	WORD $0x6e341ed6 // eor v22.16b, v22.16b, v20.16b
+	WORD $0x4e9696a8 // sdot v8.4s, v21.16b, v22.16b
+	ADD R10, R4, R16
+	VLD1R (R16), [V22.S4]
+	WORD $0x6e341ed6 // eor v22.16b, v22.16b, v20.16b
+	WORD $0x4e9696ac // sdot v12.4s, v21.16b, v22.16b
+	ADD R10, R5, R16
+	VLD1R (R16), [V22.S4]
+	WORD $0x6e341ed6 // eor v22.16b, v22.16b, v20.16b
+	WORD $0x4e9696b0 // sdot v16.4s, v21.16b, v22.16b
+	SUBS $1, R9
+	BGT repeat5
+endif4:
+	MOVD (R8), R9
+	ADD $8, R8, R8
+	CMP $0, R9
+	BLE endif6
+repeat7:
+	MOVD (R8), R10
+	ADD $8, R8, R8
+	ADD R10<<3, R11, R16
+	MOVD (R16), R10
+	FMOVQ (R6), F21
+	ADD $16, R6, R6
+	ADD R10, R1, R16
+	VLD1R (R16), [V22.S4]
+	WORD $0x6e341ed6 // eor v22.16b, v22.16b, v20.16b
+	WORD $0x4e9696a1 // sdot v1.4s, v21.16b, v22.16b
+	ADD R10, R2, R16
+	VLD1R (R16), [V22.S4]
+	WORD $0x6e341ed6 // eor v22.16b, v22.16b, v20.16b
+	WORD $0x4e9696a5 // sdot v5.4s, v21.16b, v22.16b
+	ADD R10, R3, R16
+	VLD1R (R16), [V22.S4]
+	WORD $0x6e341ed6 // eor v22.16b, v22.16b, v20.16b
+	WORD $0x4e9696a9 // sdot v9.4s, v21.16b, v22.16b
+	ADD R10, R4, R16
+	VLD1R (R16), [V22.S4]
+	WORD $0x6e341ed6 // eor v22.16b, v22.16b, v20.16b
+	WORD $0x4e9696ad // sdot v13.4s, v21.16b, v22.16b
+	ADD R10, R5, R16
+	VLD1R (R16), [V22.S4]
+	WORD $0x6e341ed6 // eor v22.16b, v22.16b, v20.16b
+	WORD $0x4e9696b1 // sdot v17.4s, v21.16b, v22.16b
+	SUBS $1, R9
+	BGT repeat7
+endif6:
+	MOVD (R8), R9
+	ADD $8, R8, R8
+	CMP $0, R9
+	BLE endif8
+repeat9:
+	MOVD (R8), R10
+	ADD $8, R8, R8
+	ADD R10<<3, R11, R16
+	MOVD (R16), R10
+	FMOVQ (R6), F21
+	ADD $16, R6, R6
+	ADD R10, R1, R16
+	VLD1R (R16), [V22.S4]
+	WORD $0x6e341ed6 // eor v22.16b, v22.16b, v20.16b
+	WORD $0x4e9696a2 // sdot v2.4s, v21.16b, v22.16b
+	ADD R10, R2, R16
+	VLD1R (R16), [V22.S4]
+	WORD $0x6e341ed6 // eor v22.16b, v22.16b, v20.16b
+	WORD $0x4e9696a6 // sdot v6.4s, v21.16b, v22.16b
+	ADD R10, R3, R16
+	VLD1R (R16), [V22.S4]
+	WORD $0x6e341ed6 // eor v22.16b, v22.16b, v20.16b
+	WORD $0x4e9696aa // sdot v10.4s, v21.16b, v22.16b
+	ADD R10, R4, R16
+	VLD1R (R16), [V22.S4]
+	WORD $0x6e341ed6 // eor v22.16b, v22.16b, v20.16b
+	WORD $0x4e9696ae // sdot v14.4s, v21.16b, v22.16b
+	ADD R10, R5, R16
+	VLD1R (R16), [V22.S4]
+	WORD $0x6e341ed6 // eor v22.16b, v22.16b, v20.16b
+	WORD $0x4e9696b2 // sdot v18.4s, v21.16b, v22.16b
+	SUBS $1, R9
+	BGT repeat9
+endif8:
+	MOVD (R8), R9
+	ADD $8, R8, R8
+	CMP $0, R9
+	BLE endif10
+repeat11:
+	MOVD (R8), R10
+	ADD $8, R8, R8
+	ADD R10<<3, R11, R16
+	MOVD (R16), R10
+	FMOVQ (R6), F21
+	ADD $16, R6, R6
+	ADD R10, R1, R16
+	VLD1R (R16), [V22.S4]
+	WORD $0x6e341ed6 // eor v22.16b, v22.16b, v20.16b
+	WORD $0x4e9696a3 // sdot v3.4s, v21.16b, v22.16b
+	ADD R10, R2, R16
+	VLD1R (R16), [V22.S4]
+	WORD $0x6e341ed6 // eor v22.16b, v22.16b, v20.16b
+	WORD $0x4e9696a7 // sdot v7.4s, v21.16b, v22.16b
+	ADD R10, R3, R16
+	VLD1R (R16), [V22.S4]
+	WORD $0x6e341ed6 // eor v22.16b, v22.16b, v20.16b
+	WORD $0x4e9696ab // sdot v11.4s, v21.16b, v22.16b
+	ADD R10, R4, R16
+	VLD1R (R16), [V22.S4]
+	WORD $0x6e341ed6 // eor v22.16b, v22.16b, v20.16b
+	WORD $0x4e9696af // sdot v15.4s, v21.16b, v22.16b
+	ADD R10, R5, R16
+	VLD1R (R16), [V22.S4]
+	WORD $0x6e341ed6 // eor v22.16b, v22.16b, v20.16b
+	WORD $0x4e9696b3 // sdot v19.4s, v21.16b, v22.16b
+	SUBS $1, R9
+	BGT repeat11
+endif10:
+	MOVD R7, R8
+	MOVD $256, R17
+	MUL R17, R8, R8
+	MOVD tileArgs_sums(R0), R17
+	ADD R17, R8, R8
+	FMOVQ F0, (R8)
+	FMOVQ F1, 16(R8)
+	FMOVQ F2, 32(R8)
+	FMOVQ F3, 48(R8)
+	FMOVQ F4, 256(R8)
+	FMOVQ F5, 272(R8)
+	FMOVQ F6, 288(R8)
+	FMOVQ F7, 304(R8)
+	FMOVQ F8, 512(R8)
+	FMOVQ F9, 528(R8)
+	FMOVQ F10, 544(R8)
+	FMOVQ F11, 560(R8)
+	FMOVQ F12, 768(R8)
+	FMOVQ F13, 784(R8)
+	FMOVQ F14, 800(R8)
+	FMOVQ F15, 816(R8)
+	FMOVQ F16, 1024(R8)
+	FMOVQ F17, 1040(R8)
+	FMOVQ F18, 1056(R8)
+	FMOVQ F19, 1072(R8)
+	ADD $5, R7, R7
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R7
+	BLT while2
+endif1:
+	RET
+
+// func sumTilesDot6x16NEON(p *tileArgs)
+TEXT ·sumTilesDot6x16NEON(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R26
+	MOVD tileArgs_row(R0), R8
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R8
+	BGE endif1
+while2:
+	MOVD tileArgs_starts(R0), R9
+	ADD R8<<3, R9, R16
+	MOVD (R16), R1
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R1, R1
+	ADD R8<<3, R9, R16
+	MOVD 8(R16), R2
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R2, R2
+	ADD R8<<3, R9, R16
+	MOVD 16(R16), R3
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R3, R3
+	ADD R8<<3, R9, R16
+	MOVD 24(R16), R4
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R4, R4
+	ADD R8<<3, R9, R16
+	MOVD 32(R16), R5
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R5, R5
+	ADD R8<<3, R9, R16
+	MOVD 40(R16), R6
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R6, R6
+	MOVD tileArgs_weights(R0), R7
+	MOVD tileArgs_initial(R0), R9
+	FMOVQ (R9), F0
+	FMOVQ 16(R9), F1
+	FMOVQ 32(R9), F2
+	FMOVQ 48(R9), F3
+	FMOVQ (R9), F4
+	FMOVQ 16(R9), F5
+	FMOVQ 32(R9), F6
+	FMOVQ 48(R9), F7
+	FMOVQ (R9), F8
+	FMOVQ 16(R9), F9
+	FMOVQ 32(R9), F10
+	FMOVQ 48(R9), F11
+	FMOVQ (R9), F12
+	FMOVQ 16(R9), F13
+	FMOVQ 32(R9), F14
+	FMOVQ 48(R9), F15
+	FMOVQ (R9), F16
+	FMOVQ 16(R9), F17
+	FMOVQ 32(R9), F18
+	FMOVQ 48(R9), F19
+	FMOVQ (R9), F20
+	FMOVQ 16(R9), F21
+	FMOVQ 32(R9), F22
+	FMOVQ 48(R9), F23
+	FMOVQ 16(R26), F24
+	MOVD tileArgs_ahead(R0), R9
+	ADD R7, R9, R9
+	MOVD tileArgs_offsets(R0), R10
+	MOVD tileArgs_offsets+8(R0), R11
+	PCALIGN $16
+repeat3:
+	MOVD (R10), R12
+	ADD $8, R10, R10
+	PRFM (R9), PLDL2KEEP
+	MOVD tileArgs_aheadStep(R0), R17
+	ADD R17, R9, R9
+	FMOVQ (R7), F25
+	FMOVQ 16(R7), F26
+	FMOVQ 32(R7), F27
+	FMOVQ 48(R7), F28
+	ADD $64, R7, R7
+	ADD R12, R1, R16
+	VLD1R (R16), [V29.S4]
+	WORD $0x6e381fbd // eor v29.16b, v29.16b, v24.16b
+	WORD $0x4e9d9720 // sdot v0.4s, v25.16b, v29.16b
+	WORD $0x4e9d9741 // sdot v1.4s, v26.16b, v29.16b
+	WORD $0x4e9d9762 // sdot v2.4s, v27.16b, v29.16b
+	WORD $0x4e9d9783 // sdot v3.4s, v28.16b, v29.16b
+	ADD R12, R2, R16
+	VLD1R (R16), [V29.S4]
+	WORD $0x6e381fbd // eor v29.16b, v29.16b, v24.16b
+	WORD $0x4e9d9724 // sdot v4.4s, v25.16b, v29.16b
+	WORD $0x4e9d9745 // sdot v5.4s, v26.16b, v29.16b
+	WORD $0x4e9d9766 // sdot v6.4s, v27.16b, v29.16b
+	WORD $0x4e9d9787 // sdot v7.4s, v28.16b, v29.16b
+	ADD R12, R3, R16
+	VLD1R (R16), [V29.S4]
+	WORD $0x6e381fbd // eor v29.16b, v29.16b, v24.16b
+	WORD $0x4e9d9728 // sdot v8.4s, v25.16b, v29.16b
+	WORD $0x4e9d9749 // sdot v9.4s, v26.16b, v29.16b
+	WORD $0x4e9d976a // sdot v10.4s, v27.16b, v29.16b
+	WORD $0x4e9d978b // sdot v11.4s, v28.16b, v29.16b
+	ADD R12, R4, R16
+	VLD1R (R16), [V29.S4]
+	WORD $0x6e381fbd // eor v29.16b, v29.16b, v24.16b
+	WORD $0x4e9d972c // sdot v12.4s, v25.16b, v29.16b
+	WORD $0x4e9d974d // sdot v13.4s, v26.16b, v29.16b
+	WORD $0x4e9d976e // sdot v14.4s, v27.16b, v29.16b
+	WORD $0x4e9d978f // sdot v15.4s, v28.16b, v29.16b
+	ADD R12, R5, R16
+	VLD1R (R16), [V29.S4]
+	WORD $0x6e381fbd // eor v29.16b, v29.16b, v24.16b
+	WORD $0x4e9d9730 // sdot v16.4s, v25.16b, v29.16b
+	WORD $0x4e9d9751 // sdot v17.4s, v26.16b, v29.16b
+	WORD $0x4e9d9772 // sdot v18.4s, v27.16b, v29.16b
+	WORD $0x4e9d9793 // sdot v19.4s, v28.16b, v29.16b
+	ADD R12, R6, R16
+	VLD1R (R16), [V29.S4]
+	WORD $0x6e381fbd // eor v29.16b, v29.16b, v24.16b
+	WORD $0x4e9d9734 // sdot v20.4s, v25.16b, v29.16b
+	WORD $0x4e9d9755 // sdot v21.4s, v26.16b, v29.16b
+	WORD $0x4e9d9776 // sdot v22.4s, v27.16b, v29.16b
+	WORD $0x4e9d9797 // sdot v23.4s, v28.16b, v29.16b
+	SUBS $1, R11
+	BGT repeat3
+	MOVD tileArgs_weights(R0), R17
+	SUB R17, R9, R9
+	MOVD R9, tileArgs_ahead(R0)
+	MOVD tileArgs_remainders(R0), R9
+	MOVD tileArgs_offsets(R0), R12
+	MOVD (R9), R10
+	ADD $8, R9, R9
+	CMP $0, R10
+	BLE endif4
+repeat5:
+	MOVD (R9), R11
+	ADD $8, R9, R9
+	ADD R11<<3, R12, R16
+	MOVD (R16), R11
+	FMOVQ (R7), F25
+	ADD $16, R7, R7
+	ADD R11, R1, R16
+	VLD1R (R16), [V26.S4]
+	WORD $0x6e381f5a // eor v26.16b, v26.16b, v24.16b
+	WORD $0x4e9a9720 // sdot v0.4s, v25.16b, v26.16b
+	ADD R11, R2, R16
+	VLD1R (R16), [V26.S4]
+	WORD $0x6e381f5a // eor v26.16b, v26.16b, v24.16b
+	WORD $0x4e9a9724 // sdot v4.4s, v25.16b, v26.16b
+	ADD R11, R3, R16
+	VLD1R (R16), [V26.S4]
+	WORD $0x6e381f5a // eor v26.16b, v26.16b, v24.16b
+	WORD $0x4e9a9728 // sdot v8.4s, v25.16b, v26.16b
+	ADD R11, R4, R16
+	VLD1R (R16), [V26.S4]
+	WORD $0x6e381f5a // eor v26.16b, v26.16b, v24.16b
+	WORD $0x4e9a972c // sdot v12.4s, v25.16b, v26.16b
+	ADD R11, R5, R16
+	VLD1R (R16), [V26.S4]
+	WORD $0x6e381f5a // eor v26.16b, v26.16b, v24.16b
+	WORD $0x4e9a9730 // sdot v16.4s, v25.16b, v26.16b
+	ADD R11, R6, R16
+	VLD1R (R16), [V26.S4]
+	WORD $0x6e381f5a // eor v26.16b, v26.16b, v24.16b
+	WORD $0x4e9a9734 // sdot v20.4s, v25.16b, v26.16b
+	SUBS $1, R10
+	BGT repeat5
+endif4:
+	MOVD (R9), R10
+	ADD $8, R9, R9
+	CMP $0, R10
+	BLE endif6
+repeat7:
+	MOVD (R9), R11
+	ADD $8, R9, R9
+	ADD R11<<3, R12, R16
+	MOVD (R16), R11
+	FMOVQ (R7), F25
+	ADD $16, R7, R7
+	ADD R11, R1, R16
+	VLD1R (R16), [V26.S4]
+	WORD $0x6e381f5a // eor v26.16b, v26.16b, v24.16b
+	WORD $0x4e9a9721 // sdot v1.4s, v25.16b, v26.16b
+	ADD R11, R2, R16
+	VLD1R (R16), [V26.S4]
+	WORD $0x6e381f5a // eor v26.16b, v26.16b, v24.16b
+	WORD $0x4e9a9725 // sdot v5.4s, v25.16b, v26.16b
+	ADD R11, R3, R16
+	VLD1R (R16), [V26.S4]
+	WORD $0x6e381f5a // eor v26.16b, v26.16b, v24.16b
+	WORD $0x4e9a9729 // sdot v9.4s, v25.16b, v26.16b
+	ADD R11, R4, R16
+	VLD1R (R16), [V26.S4]
+	WORD $0x6e381f5a // eor v26.16b, v26.16b, v24.16b
+	WORD $0x4e9a972d // sdot v13.4s, v25.16b, v26.16b
+	ADD R11, R5, R16
+	VLD1R (R16), [V26.S4]
+	WORD $0x6e381f5a // eor v26.16b, v26.16b, v24.16b
+	WORD $0x4e9a9731 // sdot v17.4s, v25.16b, v26.16b
+	ADD R11, R6, R16
+	VLD1R (R16), [V26.S4]
+	WORD $0x6e381f5a // eor v26.16b, v26.16b, v24.16b
+	WORD $0x4e9a9735 // sdot v21.4s, v25.16b, v26.16b
+	SUBS $1, R10
+	BGT repeat7
+endif6:
+	MOVD (R9), R10
+	ADD $8, R9, R9
+	CMP $0, R10
+	BLE endif8
+repeat9:
+	MOVD (R9), R11
+	ADD $8, R9, R9
+	ADD R11<<3, R12, R16
+	MOVD (R16), R11
+	FMOVQ (R7), F25
+	ADD $16, R7, R7
+	ADD R11, R1, R16
+	VLD1R (R16), [V26.S4]
+	WORD $0x6e381f5a // eor v26.16b, v26.16b, v24.16b
+	WORD $0x4e9a9722 // sdot v2.4s, v25.16b, v26.16b
+	ADD R11, R2, R16
+	VLD1R (R16), [V26.S4]
+	WORD $0x6e381f5a // eor v26.16b, v26.16b, v24.16b
+	WORD $0x4e9a9726 // sdot v6.4s, v25.16b, v26.16b
+	ADD R11, R3, R16
+	VLD1R (R16), [V26.S4]
+	WORD $0x6e381f5a // eor v26.16b, v26.16b, v24.16b
+	WORD $0x4e9a972a // sdot v10.4s, v25.16b, v26.16b
+	ADD R11, R4, R16
+	VLD1R (R16), [V26.S4]
+	WORD $0x6e381f5a // eor v26.16b, v26.16b, v24.16b
+	WORD $0x4e9a972e // sdot v14.4s, v25.16b, v26.16b
+	ADD R11, R5, R16
+	VLD1R (R16), [V26.S4]
+	WORD $0x6e381f5a // eor v26.16b, v26.16b, v24.16b
+	WORD $0x4e9a9732 // sdot v18.4s, v25.16b, v26.16b
+	ADD R11, R6, R16
+	VLD1R (R16), [V26.S4]
+	WORD $0x6e381f5a // eor v26.16b, v26.16b, v24.16b
+	WORD $0x4e9a9736 // sdot v22.4s, v25.16b, v26.16b
+	SUBS $1, R10
+	BGT repeat9
+endif8:
+	MOVD (R9), R10
+	ADD $8, R9, R9
+	CMP $0, R10
+	BLE endif10
+repeat11:
+	MOVD (R9), R11
+	ADD $8, R9, R9
+	ADD R11<<3, R12, R16
+	MOVD (R16), R11
+	FMOVQ (R7), F25
+	ADD $16, R7, R7
+	ADD R11, R1, R16
+	VLD1R (R16), [V26.S4]
+	WORD $0x6e381f5a // eor v26.16b, v26.16b, v24.16b
+	WORD $0x4e9a9723 // sdot v3.4s, v25.16b, v26.16b
+	ADD R11, R2, R16
+	VLD1R (R16), [V26.S4]
+	WORD $0x6e381f5a // eor v26.16b, v26.16b, v24.16b
+	WORD $0x4e9a9727 // sdot v7.4s, v25.16b, v26.16b
+	ADD R11, R3, R16
+	VLD1R (R16), [V26.S4]
+	WORD $0x6e381f5a // eor v26.16b, v26.16b, v24.16b
+	WORD $0x4e9a972b // sdot v11.4s, v25.16b, v26.16b
+	ADD R11, R4, R16
+	VLD1R (R16), [V26.S4]
+	WORD $0x6e381f5a // eor v26.16b, v26.16b, v24.16b
+	WORD $0x4e9a972f // sdot v15.4s, v25.16b, v26.16b
+	ADD R11, R5, R16
+	VLD1R (R16), [V26.S4]
+	WORD $0x6e381f5a // eor v26.16b, v26.16b, v24.16b
+	WORD $0x4e9a9733 // sdot v19.4s, v25.16b, v26.16b
+	ADD R11, R6, R16
+	VLD1R (R16), [V26.S4]
+	WORD $0x6e381f5a // eor v26.16b, v26.16b, v24.16b
+	WORD $0x4e9a9737 // sdot v23.4s, v25.16b, v26.16b
+	SUBS $1, R10
+	BGT repeat11
+endif10:
+	MOVD R8, R9
+	MOVD $256, R17
+	MUL R17, R9, R9
+	MOVD tileArgs_sums(R0), R17
+	ADD R17, R9, R9
+	FMOVQ F0, (R9)
+	FMOVQ F1, 16(R9)
+	FMOVQ F2, 32(R9)
+	FMOVQ F3, 48(R9)
+	FMOVQ F4, 256(R9)
+	FMOVQ F5, 272(R9)
+	FMOVQ F6, 288(R9)
+	FMOVQ F7, 304(R9)
+	FMOVQ F8, 512(R9)
+	FMOVQ F9, 528(R9)
+	FMOVQ F10, 544(R9)
+	FMOVQ F11, 560(R9)
+	FMOVQ F12, 768(R9)
+	FMOVQ F13, 784(R9)
+	FMOVQ F14, 800(R9)
+	FMOVQ F15, 816(R9)
+	FMOVQ F16, 1024(R9)
+	FMOVQ F17, 1040(R9)
+	FMOVQ F18, 1056(R9)
+	FMOVQ F19, 1072(R9)
+	FMOVQ F20, 1280(R9)
+	FMOVQ F21, 1296(R9)
+	FMOVQ F22, 1312(R9)
+	FMOVQ F23, 1328(R9)
+	ADD $6, R8, R8
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R8
+	BLT while2
+endif1:
+	RET
+
+// func sumTilesDepthwise6x4NEON(p *tileArgs)
+TEXT ·sumTilesDepthwise6x4NEON(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R26
+	MOVD tileArgs_row(R0), R8
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R8
+	BGE endif1
+while2:
+	MOVD tileArgs_starts(R0), R9
+	ADD R8<<3, R9, R16
+	MOVD (R16), R1
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R1, R1
+	ADD R8<<3, R9, R16
+	MOVD 8(R16), R2
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R2, R2
+	ADD R8<<3, R9, R16
+	MOVD 16(R16), R3
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R3, R3
+	ADD R8<<3, R9, R16
+	MOVD 24(R16), R4
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R4, R4
+	ADD R8<<3, R9, R16
+	MOVD 32(R16), R5
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R5, R5
+	ADD R8<<3, R9, R16
+	MOVD 40(R16), R6
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R6, R6
+	MOVD tileArgs_weights(R0), R7
+	MOVD tileArgs_initial(R0), R9
+	FMOVQ (R9), F0
+	FMOVQ (R9), F1
+	FMOVQ (R9), F2
+	FMOVQ (R9), F3
+	FMOVQ (R9), F4
+	FMOVQ (R9), F5
+	MOVD tileArgs_offsets(R0), R9
+	MOVD tileArgs_offsets+8(R0), R10
+	PCALIGN $16
+repeat3:
+	MOVD (R9), R11
+	ADD $8, R9, R9
+	FMOVQ (R7), F6
+	ADD $16, R7, R7
+	ADD R11, R1, R16
+	FMOVS (R16), F7
+	VUXTL V7.B8, V7.H8
+	VUXTL V7.H4, V7.S4
+	WORD $0x4ea69ce7 // mul v7.4s, v7.4s, v6.4s
+	WORD $0x4ea78400 // add v0.4s, v0.4s, v7.4s
+	ADD R11, R2, R16
+	FMOVS (R16), F7
+	VUXTL V7.B8, V7.H8
+	VUXTL V7.H4, V7.S4
+	WORD $0x4ea69ce7 // mul v7.4s, v7.4s, v6.4s
+	WORD $0x4ea78421 // add v1.4s, v1.4s, v7.4s
+	ADD R11, R3, R16
+	FMOVS (R16), F7
+	VUXTL V7.B8, V7.H8
+	VUXTL V7.H4, V7.S4
+	WORD $0x4ea69ce7 // mul v7.4s, v7.4s, v6.4s
+	WORD $0x4ea78442 // add v2.4s, v2.4s, v7.4s
+	ADD R11, R4, R16
+	FMOVS (R16), F7
+	VUXTL V7.B8, V7.H8
+	VUXTL V7.H4, V7.S4
+	WORD $0x4ea69ce7 // mul v7.4s, v7.4s, v6.4s
+	WORD $0x4ea78463 // add v3.4s, v3.4s, v7.4s
+	ADD R11, R5, R16
+	FMOVS (R16), F7
+	VUXTL V7.B8, V7.H8
+	VUXTL V7.H4, V7.S4
+	WORD $0x4ea69ce7 // mul v7.4s, v7.4s, v6.4s
+	WORD $0x4ea78484 // add v4.4s, v4.4s, v7.4s
+	ADD R11, R6, R16
+	FMOVS (R16), F7
+	VUXTL V7.B8, V7.H8
+	VUXTL V7.H4, V7.S4
+	WORD $0x4ea69ce7 // mul v7.4s, v7.4s, v6.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	SUBS $1, R10
+	BGT repeat3
+	MOVD R8, R9
+	MOVD $256, R17
+	MUL R17, R9, R9
+	MOVD tileArgs_sums(R0), R17
+	ADD R17, R9, R9
+	FMOVQ F0, (R9)
+	FMOVQ F1, 256(R9)
+	FMOVQ F2, 512(R9)
+	FMOVQ F3, 768(R9)
+	FMOVQ F4, 1024(R9)
+	FMOVQ F5, 1280(R9)
+	ADD $6, R8, R8
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R8
+	BLT while2
+endif1:
+	RET
+
+// func sumTilesDepthwise6x8NEON(p *tileArgs)
+TEXT ·sumTilesDepthwise6x8NEON(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R26
+	MOVD tileArgs_row(R0), R8
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R8
+	BGE endif1
+while2:
+	MOVD tileArgs_starts(R0), R9
+	ADD R8<<3, R9, R16
+	MOVD (R16), R1
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R1, R1
+	ADD R8<<3, R9, R16
+	MOVD 8(R16), R2
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R2, R2
+	ADD R8<<3, R9, R16
+	MOVD 16(R16), R3
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R3, R3
+	ADD R8<<3, R9, R16
+	MOVD 24(R16), R4
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R4, R4
+	ADD R8<<3, R9, R16
+	MOVD 32(R16), R5
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R5, R5
+	ADD R8<<3, R9, R16
+	MOVD 40(R16), R6
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R6, R6
+	MOVD tileArgs_weights(R0), R7
+	MOVD tileArgs_initial(R0), R9
+	FMOVQ (R9), F0
+	FMOVQ 16(R9), F1
+	FMOVQ (R9), F2
+	FMOVQ 16(R9), F3
+	FMOVQ (R9), F4
+	FMOVQ 16(R9), F5
+	FMOVQ (R9), F6
+	FMOVQ 16(R9), F7
+	FMOVQ (R9), F8
+	FMOVQ 16(R9), F9
+	FMOVQ (R9), F10
+	FMOVQ 16(R9), F11
+	MOVD tileArgs_offsets(R0), R9
+	MOVD tileArgs_offsets+8(R0), R10
+	PCALIGN $16
+repeat3:
+	MOVD (R9), R11
+	ADD $8, R9, R9
+	FMOVQ (R7), F12
+	FMOVQ 16(R7), F13
+	ADD $32, R7, R7
+	ADD R11, R1, R16
+	FMOVS (R16), F14
+	VUXTL V14.B8, V14.H8
+	VUXTL V14.H4, V14.S4
+	WORD $0x4eac9dce // mul v14.4s, v14.4s, v12.4s
+	WORD $0x4eae8400 // add v0.4s, v0.4s, v14.4s
+	ADD R11, R1, R16
+	FMOVS 4(R16), F14
+	VUXTL V14.B8, V14.H8
+	VUXTL V14.H4, V14.S4
+	WORD $0x4ead9dce // mul v14.4s, v14.4s, v13.4s
+	WORD $0x4eae8421 // add v1.4s, v1.4s, v14.4s
+	ADD R11, R2, R16
+	FMOVS (R16), F14
+	VUXTL V14.B8, V14.H8
+	VUXTL V14.H4, V14.S4
+	WORD $0x4eac9dce // mul v14.4s, v14.4s, v12.4s
+	WORD $0x4eae8442 // add v2.4s, v2.4s, v14.4s
+	ADD R11, R2, R16
+	FMOVS 4(R16), F14
+	VUXTL V14.B8, V14.H8
+	VUXTL V14.H4, V14.S4
+	WORD $0x4ead9dce // mul v14.4s, v14.4s, v13.4s
+	WORD $0x4eae8463 // add v3.4s, v3.4s, v14.4s
+	ADD R11, R3, R16
+	FMOVS (R16), F14
+	VUXTL V14.B8, V14.H8
+	VUXTL V14.H4, V14.S4
+	WORD $0x4eac9dce // mul v14.4s, v14.4s, v12.4s
+	WORD $0x4eae8484 // add v4.4s, v4.4s, v14.4s
+	ADD R11, R3, R16
+	FMOVS 4(R16), F14
+	VUXTL V14.B8, V14.H8
+	VUXTL V14.H4, V14.S4
+	WORD $0x4ead9dce // mul v14.4s, v14.4s, v13.4s
+	WORD $0x4eae84a5 // add v5.4s, v5.4s, v14.4s
+	ADD R11, R4, R16
+	FMOVS (R16), F14
+	VUXTL V14.B8, V14.H8
+	VUXTL V14.H4, V14.S4
+	WORD $0x4eac9dce // mul v14.4s, v14.4s, v12.4s
+	WORD $0x4eae84c6 // add v6.4s, v6.4s, v14.4s
+	ADD R11, R4, R16
+	FMOVS 4(R16), F14
+	VUXTL V14.B8, V14.H8
+	VUXTL V14.H4, V14.S4
+	WORD $0x4ead9dce // mul v14.4s, v14.4s, v13.4s
+	WORD $0x4eae84e7 // add v7.4s, v7.4s, v14.4s
+	ADD R11, R5, R16
+	FMOVS (R16), F14
+	VUXTL V14.B8, V14.H8
+	VUXTL V14.H4, V14.S4
+	WORD $0x4eac9dce // mul v14.4s, v14.4s, v12.4s
+	WORD $0x4eae8508 // add v8.4s, v8.4s, v14.4s
+	ADD R11, R5, R16
+	FMOVS 4(R16), F14
+	VUXTL V14.B8, V14.H8
+	VUXTL V14.H4, V14.S4
+	WORD $0x4ead9dce // mul v14.4s, v14.4s, v13.4s
+	WORD $0x4eae8529 // add v9.4s, v9.4s, v14.4s
+	ADD R11, R6, R16
+	FMOVS (R16), F14
+	VUXTL V14.B8, V14.H8
+	VUXTL V14.H4, V14.S4
+	WORD $0x4eac9dce // mul v14.4s, v14.4s, v12.4s
+	WORD $0x4eae854a // add v10.4s, v10.4s, v14.4s
+	ADD R11, R6, R16
+	FMOVS 4(R16), F14
+	VUXTL V14.B8, V14.H8
+	VUXTL V14.H4, V14.S4
+	WORD $0x4ead9dce // mul v14.4s, v14.4s, v13.4s
+	WORD $0x4eae856b // add v11.4s, v11.4s, v14.4s
+	SUBS $1, R10
+	BGT repeat3
+	MOVD R8, R9
+	MOVD $256, R17
+	MUL R17, R9, R9
+	MOVD tileArgs_sums(R0), R17
+	ADD R17, R9, R9
+	FMOVQ F0, (R9)
+	FMOVQ F1, 16(R9)
+	FMOVQ F2, 256(R9)
+	FMOVQ F3, 272(R9)
+	FMOVQ F4, 512(R9)
+	FMOVQ F5, 528(R9)
+	FMOVQ F6, 768(R9)
+	FMOVQ F7, 784(R9)
+	FMOVQ F8, 1024(R9)
+	FMOVQ F9, 1040(R9)
+	FMOVQ F10, 1280(R9)
+	FMOVQ F11, 1296(R9)
+	ADD $6, R8, R8
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R8
+	BLT while2
+endif1:
+	RET
+
+// func sumTilesDepthwise6x12NEON(p *tileArgs)
+TEXT ·sumTilesDepthwise6x12NEON(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R26
+	MOVD tileArgs_row(R0), R8
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R8
+	BGE endif1
+while2:
+	MOVD tileArgs_starts(R0), R9
+	ADD R8<<3, R9, R16
+	MOVD (R16), R1
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R1, R1
+	ADD R8<<3, R9, R16
+	MOVD 8(R16), R2
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R2, R2
+	ADD R8<<3, R9, R16
+	MOVD 16(R16), R3
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R3, R3
+	ADD R8<<3, R9, R16
+	MOVD 24(R16), R4
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R4, R4
+	ADD R8<<3, R9, R16
+	MOVD 32(R16), R5
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R5, R5
+	ADD R8<<3, R9, R16
+	MOVD 40(R16), R6
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R6, R6
+	MOVD tileArgs_weights(R0), R7
+	MOVD tileArgs_initial(R0), R9
+	FMOVQ (R9), F0
+	FMOVQ 16(R9), F1
+	FMOVQ 32(R9), F2
+	FMOVQ (R9), F3
+	FMOVQ 16(R9), F4
+	FMOVQ 32(R9), F5
+	FMOVQ (R9), F6
+	FMOVQ 16(R9), F7
+	FMOVQ 32(R9), F8
+	FMOVQ (R9), F9
+	FMOVQ 16(R9), F10
+	FMOVQ 32(R9), F11
+	FMOVQ (R9), F12
+	FMOVQ 16(R9), F13
+	FMOVQ 32(R9), F14
+	FMOVQ (R9), F15
+	FMOVQ 16(R9), F16
+	FMOVQ 32(R9), F17
+	MOVD tileArgs_offsets(R0), R9
+	MOVD tileArgs_offsets+8(R0), R10
+	PCALIGN $16
+repeat3:
+	MOVD (R9), R11
+	ADD $8, R9, R9
+	FMOVQ (R7), F18
+	FMOVQ 16(R7), F19
+	FMOVQ 32(R7), F20
+	ADD $48, R7, R7
+	ADD R11, R1, R16
+	FMOVS (R16), F21
+	VUXTL V21.B8, V21.H8
+	VUXTL V21.H4, V21.S4
+	WORD $0x4eb29eb5 // mul v21.4s, v21.4s, v18.4s
+	WORD $0x4eb58400 // add v0.4s, v0.4s, v21.4s
+	ADD R11, R1, R16
+	FMOVS 4(R16), F21
+	VUXTL V21.B8, V21.H8
+	VUXTL V21.H4, V21.S4
+	WORD $0x4eb39eb5 // mul v21.4s, v21.4s, v19.4s
+	WORD $0x4eb58421 // add v1.4s, v1.4s, v21.4s
+	ADD R11, R1, R16
+	FMOVS 8(R16), F21
+	VUXTL V21.B8, V21.H8
+	VUXTL V21.H4, V21.S4
+	WORD $0x4eb49eb5 // mul v21.4s, v21.4s, v20.4s
+	WORD $0x4eb58442 // add v2.4s, v2.4s, v21.4s
+	ADD R11, R2, R16
+	FMOVS (R16), F21
+	VUXTL V21.B8, V21.H8
+	VUXTL V21.H4, V21.S4
+	WORD $0x4eb29eb5 // mul v21.4s, v21.4s, v18.4s
+	WORD $0x4eb58463 // add v3.4s, v3.4s, v21.4s
+	ADD R11, R2, R16
+	FMOVS 4(R16), F21
+	VUXTL V21.B8, V21.H8
+	VUXTL V21.H4, V21.S4
+	WORD $0x4eb39eb5 // mul v21.4s, v21.4s, v19.4s
+	WORD $0x4eb58484 // add v4.4s, v4.4s, v21.4s
+	ADD R11, R2, R16
+	FMOVS 8(R16), F21
+	VUXTL V21.B8, V21.H8
+	VUXTL V21.H4, V21.S4
+	WORD $0x4eb49eb5 // mul v21.4s, v21.4s, v20.4s
+	WORD $0x4eb584a5 // add v5.4s, v5.4s, v21.4s
+	ADD R11, R3, R16
+	FMOVS (R16), F21
+	VUXTL V21.B8, V21.H8
+	VUXTL V21.H4, V21.S4
+	WORD $0x4eb29eb5 // mul v21.4s, v21.4s, v18.4s
+	WORD $0x4eb584c6 // add v6.4s, v6.4s, v21.4s
+	ADD R11, R3, R16
+	FMOVS 4(R16), F21
+	VUXTL V21.B8, V21.H8
+	VUXTL V21.H4, V21.S4
+	WORD $0x4eb39eb5 // mul v21.4s, v21.4s, v19.4s
+	WORD $0x4eb584e7 // add v7.4s, v7.4s, v21.4s
+	ADD R11, R3, R16
+	FMOVS 8(R16), F21
+	VUXTL V21.B8, V21.H8
+	VUXTL V21.H4, V21.S4
+	WORD $0x4eb49eb5 // mul v21.4s, v21.4s, v20.4s
+	WORD $0x4eb58508 // add v8.4s, v8.4s, v21.4s
+	ADD R11, R4, R16
+	FMOVS (R16), F21
+	VUXTL V21.B8, V21.H8
+	VUXTL V21.H4, V21.S4
+	WORD $0x4eb29eb5 // mul v21.4s, v21.4s, v18.4s
+	WORD $0x4eb58529 // add v9.4s, v9.4s, v21.4s
+	ADD R11, R4, R16
+	FMOVS 4(R16), F21
+	VUXTL V21.B8, V21.H8
+	VUXTL V21.H4, V21.S4
+	WORD $0x4eb39eb5 // mul v21.4s, v21.4s, v19.4s
+	WORD $0x4eb5854a // add v10.4s, v10.4s, v21.4s
+	ADD R11, R4, R16
+	FMOVS 8(R16), F21
+	VUXTL V21.B8, V21.H8
+	VUXTL V21.H4, V21.S4
+	WORD $0x4eb49eb5 // mul v21.4s, v21.4s, v20.4s
+	WORD $0x4eb5856b // add v11.4s, v11.4s, v21.4s
+	ADD R11, R5, R16
+	FMOVS (R16), F21
+	VUXTL V21.B8, V21.H8
+	VUXTL V21.H4, V21.S4
+	WORD $0x4eb29eb5 // mul v21.4s, v21.4s, v18.4s
+	WORD $0x4eb5858c // add v12.4s, v12.4s, v21.4s
+	ADD R11, R5, R16
+	FMOVS 4(R16), F21
+	VUXTL V21.B8, V21.H8
+	VUXTL V21.H4, V21.S4
+	WORD $0x4eb39eb5 // mul v21.4s, v21.4s, v19.4s
+	WORD $0x4eb585ad // add v13.4s, v13.4s, v21.4s
+	ADD R11, R5, R16
+	FMOVS 8(R16), F21
+	VUXTL V21.B8, V21.H8
+	VUXTL V21.H4, V21.S4
+	WORD $0x4eb49eb5 // mul v21.4s, v21.4s, v20.4s
+	WORD $0x4eb585ce // add v14.4s, v14.4s, v21.4s
+	ADD R11, R6, R16
+	FMOVS (R16), F21
+	VUXTL V21.B8, V21.H8
+	VUXTL V21.H4, V21.S4
+	WORD $0x4eb29eb5 // mul v21.4s, v21.4s, v18.4s
+	WORD $0x4eb585ef // add v15.4s, v15.4s, v21.4s
+	ADD R11, R6, R16
+	FMOVS 4(R16), F21
+	VUXTL V21.B8, V21.H8
+	VUXTL V21.H4, V21.S4
+	WORD $0x4eb39eb5 // mul v21.4s, v21.4s, v19.4s
+	WORD $0x4eb58610 // add v16.4s, v16.4s, v21.4s
+	ADD R11, R6, R16
+	FMOVS 8(R16), F21
+	VUXTL V21.B8, V21.H8
+	VUXTL V21.H4, V21.S4
+	WORD $0x4eb49eb5 // mul v21.4s, v21.4s, v20.4s
+	WORD $0x4eb58631 // add v17.4s, v17.4s, v21.4s
+	SUBS $1, R10
+	BGT repeat3
+	MOVD R8, R9
+	MOVD $256, R17
+	MUL R17, R9, R9
+	MOVD tileArgs_sums(R0), R17
+	ADD R17, R9, R9
+	FMOVQ F0, (R9)
+	FMOVQ F1, 16(R9)
+	FMOVQ F2, 32(R9)
+	FMOVQ F3, 256(R9)
+	FMOVQ F4, 272(R9)
+	FMOVQ F5, 288(R9)
+	FMOVQ F6, 512(R9)
+	FMOVQ F7, 528(R9)
+	FMOVQ F8, 544(R9)
+	FMOVQ F9, 768(R9)
+	FMOVQ F10, 784(R9)
+	FMOVQ F11, 800(R9)
+	FMOVQ F12, 1024(R9)
+	FMOVQ F13, 1040(R9)
+	FMOVQ F14, 1056(R9)
+	FMOVQ F15, 1280(R9)
+	FMOVQ F16, 1296(R9)
+	FMOVQ F17, 1312(R9)
+	ADD $6, R8, R8
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R8
+	BLT while2
+endif1:
+	RET
+
+// func sumTilesDepthwise6x16NEON(p *tileArgs)
+TEXT ·sumTilesDepthwise6x16NEON(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R26
+	MOVD tileArgs_row(R0), R8
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R8
+	BGE endif1
+while2:
+	MOVD tileArgs_starts(R0), R9
+	ADD R8<<3, R9, R16
+	MOVD (R16), R1
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R1, R1
+	ADD R8<<3, R9, R16
+	MOVD 8(R16), R2
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R2, R2
+	ADD R8<<3, R9, R16
+	MOVD 16(R16), R3
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R3, R3
+	ADD R8<<3, R9, R16
+	MOVD 24(R16), R4
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R4, R4
+	ADD R8<<3, R9, R16
+	MOVD 32(R16), R5
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R5, R5
+	ADD R8<<3, R9, R16
+	MOVD 40(R16), R6
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R6, R6
+	MOVD tileArgs_weights(R0), R7
+	MOVD tileArgs_initial(R0), R9
+	FMOVQ (R9), F0
+	FMOVQ 16(R9), F1
+	FMOVQ 32(R9), F2
+	FMOVQ 48(R9), F3
+	FMOVQ (R9), F4
+	FMOVQ 16(R9), F5
+	FMOVQ 32(R9), F6
+	FMOVQ 48(R9), F7
+	FMOVQ (R9), F8
+	FMOVQ 16(R9), F9
+	FMOVQ 32(R9), F10
+	FMOVQ 48(R9), F11
+	FMOVQ (R9), F12
+	FMOVQ 16(R9), F13
+	FMOVQ 32(R9), F14
+	FMOVQ 48(R9), F15
+	FMOVQ (R9), F16
+	FMOVQ 16(R9), F17
+	FMOVQ 32(R9), F18
+	FMOVQ 48(R9), F19
+	FMOVQ (R9), F20
+	FMOVQ 16(R9), F21
+	FMOVQ 32(R9), F22
+	FMOVQ 48(R9), F23
+	MOVD tileArgs_offsets(R0), R9
+	MOVD tileArgs_offsets+8(R0), R10
+	PCALIGN $16
+repeat3:
+	MOVD (R9), R11
+	ADD $8, R9, R9
+	FMOVQ (R7), F24
+	FMOVQ 16(R7), F25
+	FMOVQ 32(R7), F26
+	FMOVQ 48(R7), F27
+	ADD $64, R7, R7
+	ADD R11, R1, R16
+	FMOVS (R16), F28
+	VUXTL V28.B8, V28.H8
+	VUXTL V28.H4, V28.S4
+	WORD $0x4eb89f9c // mul v28.4s, v28.4s, v24.4s
+	WORD $0x4ebc8400 // add v0.4s, v0.4s, v28.4s
+	ADD R11, R1, R16
+	FMOVS 4(R16), F28
+	VUXTL V28.B8, V28.H8
+	VUXTL V28.H4, V28.S4
+	WORD $0x4eb99f9c // mul v28.4s, v28.4s, v25.4s
+	WORD $0x4ebc8421 // add v1.4s, v1.4s, v28.4s
+	ADD R11, R1, R16
+	FMOVS 8(R16), F28
+	VUXTL V28.B8, V28.H8
+	VUXTL V28.H4, V28.S4
+	WORD $0x4eba9f9c // mul v28.4s, v28.4s, v26.4s
+	WORD $0x4ebc8442 // add v2.4s, v2.4s, v28.4s
+	ADD R11, R1, R16
+	FMOVS 12(R16), F28
+	VUXTL V28.B8, V28.H8
+	VUXTL V28.H4, V28.S4
+	WORD $0x4ebb9f9c // mul v28.4s, v28.4s, v27.4s
+	WORD $0x4ebc8463 // add v3.4s, v3.4s, v28.4s
+	ADD R11, R2, R16
+	FMOVS (R16), F28
+	VUXTL V28.B8, V28.H8
+	VUXTL V28.H4, V28.S4
+	WORD $0x4eb89f9c // mul v28.4s, v28.4s, v24.4s
+	WORD $0x4ebc8484 // add v4.4s, v4.4s, v28.4s
+	ADD R11, R2, R16
+	FMOVS 4(R16), F28
+	VUXTL V28.B8, V28.H8
+	VUXTL V28.H4, V28.S4
+	WORD $0x4eb99f9c // mul v28.4s, v28.4s, v25.4s
+	WORD $0x4ebc84a5 // add v5.4s, v5.4s, v28.4s
+	ADD R11, R2, R16
+	FMOVS 8(R16), F28
+	VUXTL V28.B8, V28.H8
+	VUXTL V28.H4, V28.S4
+	WORD $0x4eba9f9c // mul v28.4s, v28.4s, v26.4s
+	WORD $0x4ebc84c6 // add v6.4s, v6.4s, v28.4s
+	ADD R11, R2, R16
+	FMOVS 12(R16), F28
+	VUXTL V28.B8, V28.H8
+	VUXTL V28.H4, V28.S4
+	WORD $0x4ebb9f9c // mul v28.4s, v28.4s, v27.4s
+	WORD $0x4ebc84e7 // add v7.4s, v7.4s, v28.4s
+	ADD R11, R3, R16
+	FMOVS (R16), F28
+	VUXTL V28.B8, V28.H8
+	VUXTL V28.H4, V28.S4
+	WORD $0x4eb89f9c // mul v28.4s, v28.4s, v24.4s
+	WORD $0x4ebc8508 // add v8.4s, v8.4s, v28.4s
+	ADD R11, R3, R16
+	FMOVS 4(R16), F28
+	VUXTL V28.B8, V28.H8
+	VUXTL V28.H4, V28.S4
+	WORD $0x4eb99f9c // mul v28.4s, v28.4s, v25.4s
+	WORD $0x4ebc8529 // add v9.4s, v9.4s, v28.4s
+	ADD R11, R3, R16
+	FMOVS 8(R16), F28
+	VUXTL V28.B8, V28.H8
+	VUXTL V28.H4, V28.S4
+	WORD $0x4eba9f9c // mul v28.4s, v28.4s, v26.4s
+	WORD $0x4ebc854a // add v10.4s, v10.4s, v28.4s
+	ADD R11, R3, R16
+	FMOVS 12(R16), F28
+	VUXTL V28.B8, V28.H8
+	VUXTL V28.H4, V28.S4
+	WORD $0x4ebb9f9c // mul v28.4s, v28.4s, v27.4s
+	WORD $0x4ebc856b // add v11.4s, v11.4s, v28.4s
+	ADD R11, R4, R16
+	FMOVS (R16), F28
+	VUXTL V28.B8, V28.H8
+	VUXTL V28.H4, V28.S4
+	WORD $0x4eb89f9c // mul v28.4s, v28.4s, v24.4s
+	WORD $0x4ebc858c // add v12.4s, v12.4s, v28.4s
+	ADD R11, R4, R16
+	FMOVS 4(R16), F28
+	VUXTL V28.B8, V28.H8
+	VUXTL V28.H4, V28.S4
+	WORD $0x4eb99f9c // mul v28.4s, v28.4s, v25.4s
+	WORD $0x4ebc85ad // add v13.4s, v13.4s, v28.4s
+	ADD R11, R4, R16
+	FMOVS 8(R16), F28
+	VUXTL V28.B8, V28.H8
+	VUXTL V28.H4, V28.S4
+	WORD $0x4eba9f9c // mul v28.4s, v28.4s, v26.4s
+	WORD $0x4ebc85ce // add v14.4s, v14.4s, v28.4s
+	ADD R11, R4, R16
+	FMOVS 12(R16), F28
+	VUXTL V28.B8, V28.H8
+	VUXTL V28.H4, V28.S4
+	WORD $0x4ebb9f9c // mul v28.4s, v28.4s, v27.4s
+	WORD $0x4ebc85ef // add v15.4s, v15.4s, v28.4s
+	ADD R11, R5, R16
+	FMOVS (R16), F28
+	VUXTL V28.B8, V28.H8
+	VUXTL V28.H4, V28.S4
+	WORD $0x4eb89f9c // mul v28.4s, v28.4s, v24.4s
+	WORD $0x4ebc8610 // add v16.4s, v16.4s, v28.4s
+	ADD R11, R5, R16
+	FMOVS 4(R16), F28
+	VUXTL V28.B8, V28.H8
+	VUXTL V28.H4, V28.S4
+	WORD $0x4eb99f9c // mul v28.4s, v28.4s, v25.4s
+	WORD $0x4ebc8631 // add v17.4s, v17.4s, v28.4s
+	ADD R11, R5, R16
+	FMOVS 8(R16), F28
+	VUXTL V28.B8, V28.H8
+	VUXTL V28.H4, V28.S4
+	WORD $0x4eba9f9c // mul v28.4s, v28.4s, v26.4s
+	WORD $0x4ebc8652 // add v18.4s, v18.4s, v28.4s
+	ADD R11, R5, R16
+	FMOVS 12(R16), F28
+	VUXTL V28.B8, V28.H8
+	VUXTL V28.H4, V28.S4
+	WORD $0x4ebb9f9c // mul v28.4s, v28.4s, v27.4s
+	WORD $0x4ebc8673 // add v19.4s, v19.4s, v28.4s
+	ADD R11, R6, R16
+	FMOVS (R16), F28
+	VUXTL V28.B8, V28.H8
+	VUXTL V28.H4, V28.S4
+	WORD $0x4eb89f9c // mul v28.4s, v28.4s, v24.4s
+	WORD $0x4ebc8694 // add v20.4s, v20.4s, v28.4s
+	ADD R11, R6, R16
+	FMOVS 4(R16), F28
+	VUXTL V28.B8, V28.H8
+	VUXTL V28.H4, V28.S4
+	WORD $0x4eb99f9c // mul v28.4s, v28.4s, v25.4s
+	WORD $0x4ebc86b5 // add v21.4s, v21.4s, v28.4s
+	ADD R11, R6, R16
+	FMOVS 8(R16), F28
+	VUXTL V28.B8, V28.H8
+	VUXTL V28.H4, V28.S4
+	WORD $0x4eba9f9c // mul v28.4s, v28.4s, v26.4s
+	WORD $0x4ebc86d6 // add v22.4s, v22.4s, v28.4s
+	ADD R11, R6, R16
+	FMOVS 12(R16), F28
+	VUXTL V28.B8, V28.H8
+	VUXTL V28.H4, V28.S4
+	WORD $0x4ebb9f9c // mul v28.4s, v28.4s, v27.4s
+	WORD $0x4ebc86f7 // add v23.4s, v23.4s, v28.4s
+	SUBS $1, R10
+	BGT repeat3
+	MOVD R8, R9
+	MOVD $256, R17
+	MUL R17, R9, R9
+	MOVD tileArgs_sums(R0), R17
+	ADD R17, R9, R9
+	FMOVQ F0, (R9)
+	FMOVQ F1, 16(R9)
+	FMOVQ F2, 32(R9)
+	FMOVQ F3, 48(R9)
+	FMOVQ F4, 256(R9)
+	FMOVQ F5, 272(R9)
+	FMOVQ F6, 288(R9)
+	FMOVQ F7, 304(R9)
+	FMOVQ F8, 512(R9)
+	FMOVQ F9, 528(R9)
+	FMOVQ F10, 544(R9)
+	FMOVQ F11, 560(R9)
+	FMOVQ F12, 768(R9)
+	FMOVQ F13, 784(R9)
+	FMOVQ F14, 800(R9)
+	FMOVQ F15, 816(R9)
+	FMOVQ F16, 1024(R9)
+	FMOVQ F17, 1040(R9)
+	FMOVQ F18, 1056(R9)
+	FMOVQ F19, 1072(R9)
+	FMOVQ F20, 1280(R9)
+	FMOVQ F21, 1296(R9)
+	FMOVQ F22, 1312(R9)
+	FMOVQ F23, 1328(R9)
+	ADD $6, R8, R8
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R8
+	BLT while2
+endif1:
+	RET
+
+// func sumTilesMaximum6x4NEON(p *tileArgs)
+TEXT ·sumTilesMaximum6x4NEON(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R26
+	MOVD tileArgs_row(R0), R8
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R8
+	BGE endif1
+while2:
+	MOVD tileArgs_starts(R0), R9
+	ADD R8<<3, R9, R16
+	MOVD (R16), R1
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R1, R1
+	ADD R8<<3, R9, R16
+	MOVD 8(R16), R2
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R2, R2
+	ADD R8<<3, R9, R16
+	MOVD 16(R16), R3
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R3, R3
+	ADD R8<<3, R9, R16
+	MOVD 24(R16), R4
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R4, R4
+	ADD R8<<3, R9, R16
+	MOVD 32(R16), R5
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R5, R5
+	ADD R8<<3, R9, R16
+	MOVD 40(R16), R6
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R6, R6
+	MOVD tileArgs_weights(R0), R7
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	MOVD tileArgs_offsets(R0), R9
+	MOVD tileArgs_offsets+8(R0), R10
+	PCALIGN $16
+repeat3:
+	MOVD (R9), R11
+	ADD $8, R9, R9
+	ADD R11, R1, R16
+	FMOVS (R16), F6
+	VUXTL V6.B8, V6.H8
+	VUXTL V6.H4, V6.S4
+	WORD $0x4ea66400 // smax v0.4s, v0.4s, v6.4s
+	ADD R11, R2, R16
+	FMOVS (R16), F6
+	VUXTL V6.B8, V6.H8
+	VUXTL V6.H4, V6.S4
+	WORD $0x4ea66421 // smax v1.4s, v1.4s, v6.4s
+	ADD R11, R3, R16
+	FMOVS (R16), F6
+	VUXTL V6.B8, V6.H8
+	VUXTL V6.H4, V6.S4
+	WORD $0x4ea66442 // smax v2.4s, v2.4s, v6.4s
+	ADD R11, R4, R16
+	FMOVS (R16), F6
+	VUXTL V6.B8, V6.H8
+	VUXTL V6.H4, V6.S4
+	WORD $0x4ea66463 // smax v3.4s, v3.4s, v6.4s
+	ADD R11, R5, R16
+	FMOVS (R16), F6
+	VUXTL V6.B8, V6.H8
+	VUXTL V6.H4, V6.S4
+	WORD $0x4ea66484 // smax v4.4s, v4.4s, v6.4s
+	ADD R11, R6, R16
+	FMOVS (R16), F6
+	VUXTL V6.B8, V6.H8
+	VUXTL V6.H4, V6.S4
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	SUBS $1, R10
+	BGT repeat3
+	MOVD tileArgs_initial(R0), R9
+	FMOVQ (R9), F6
+	WORD $0x4ea68400 // add v0.4s, v0.4s, v6.4s
+	FMOVQ (R9), F6
+	WORD $0x4ea68421 // add v1.4s, v1.4s, v6.4s
+	FMOVQ (R9), F6
+	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
+	FMOVQ (R9), F6
+	WORD $0x4ea68463 // add v3.4s, v3.4s, v6.4s
+	FMOVQ (R9), F6
+	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
+	FMOVQ (R9), F6
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
+	MOVD R8, R9
+	MOVD $256, R17
+	MUL R17, R9, R9
+	MOVD tileArgs_sums(R0), R17
+	ADD R17, R9, R9
+	FMOVQ F0, (R9)
+	FMOVQ F1, 256(R9)
+	FMOVQ F2, 512(R9)
+	FMOVQ F3, 768(R9)
+	FMOVQ F4, 1024(R9)
+	FMOVQ F5, 1280(R9)
+	ADD $6, R8, R8
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R8
+	BLT while2
+endif1:
+	RET
+
+// func sumTilesMaximum6x8NEON(p *tileArgs)
+TEXT ·sumTilesMaximum6x8NEON(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R26
+	MOVD tileArgs_row(R0), R8
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R8
+	BGE endif1
+while2:
+	MOVD tileArgs_starts(R0), R9
+	ADD R8<<3, R9, R16
+	MOVD (R16), R1
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R1, R1
+	ADD R8<<3, R9, R16
+	MOVD 8(R16), R2
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R2, R2
+	ADD R8<<3, R9, R16
+	MOVD 16(R16), R3
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R3, R3
+	ADD R8<<3, R9, R16
+	MOVD 24(R16), R4
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R4, R4
+	ADD R8<<3, R9, R16
+	MOVD 32(R16), R5
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R5, R5
+	ADD R8<<3, R9, R16
+	MOVD 40(R16), R6
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R6, R6
+	MOVD tileArgs_weights(R0), R7
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	MOVD tileArgs_offsets(R0), R9
+	MOVD tileArgs_offsets+8(R0), R10
+	PCALIGN $16
+repeat3:
+	MOVD (R9), R11
+	ADD $8, R9, R9
+	ADD R11, R1, R16
+	FMOVS (R16), F12
+	VUXTL V12.B8, V12.H8
+	VUXTL V12.H4, V12.S4
+	WORD $0x4eac6400 // smax v0.4s, v0.4s, v12.4s
+	ADD R11, R1, R16
+	FMOVS 4(R16), F12
+	VUXTL V12.B8, V12.H8
+	VUXTL V12.H4, V12.S4
+	WORD $0x4eac6421 // smax v1.4s, v1.4s, v12.4s
+	ADD R11, R2, R16
+	FMOVS (R16), F12
+	VUXTL V12.B8, V12.H8
+	VUXTL V12.H4, V12.S4
+	WORD $0x4eac6442 // smax v2.4s, v2.4s, v12.4s
+	ADD R11, R2, R16
+	FMOVS 4(R16), F12
+	VUXTL V12.B8, V12.H8
+	VUXTL V12.H4, V12.S4
+	WORD $0x4eac6463 // smax v3.4s, v3.4s, v12.4s
+	ADD R11, R3, R16
+	FMOVS (R16), F12
+	VUXTL V12.B8, V12.H8
+	VUXTL V12.H4, V12.S4
+	WORD $0x4eac6484 // smax v4.4s, v4.4s, v12.4s
+	ADD R11, R3, R16
+	FMOVS 4(R16), F12
+	VUXTL V12.B8, V12.H8
+	VUXTL V12.H4, V12.S4
+	WORD $0x4eac64a5 // smax v5.4s, v5.4s, v12.4s
+	ADD R11, R4, R16
+	FMOVS (R16), F12
+	VUXTL V12.B8, V12.H8
+	VUXTL V12.H4, V12.S4
+	WORD $0x4eac64c6 // smax v6.4s, v6.4s, v12.4s
+	ADD R11, R4, R16
+	FMOVS 4(R16), F12
+	VUXTL V12.B8, V12.H8
+	VUXTL V12.H4, V12.S4
+	WORD $0x4eac64e7 // smax v7.4s, v7.4s, v12.4s
+	ADD R11, R5, R16
+	FMOVS (R16), F12
+	VUXTL V12.B8, V12.H8
+	VUXTL V12.H4, V12.S4
+	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
+	ADD R11, R5, R16
+	FMOVS 4(R16), F12
+	VUXTL V12.B8, V12.H8
+	VUXTL V12.H4, V12.S4
+	WORD $0x4eac6529 // smax v9.4s, v9.4s, v12.4s
+	ADD R11, R6, R16
+	FMOVS (R16), F12
+	VUXTL V12.B8, V12.H8
+	VUXTL V12.H4, V12.S4
+	WORD $0x4eac654a // smax v10.4s, v10.4s, v12.4s
+	ADD R11, R6, R16
+	FMOVS 4(R16), F12
+	VUXTL V12.B8, V12.H8
+	VUXTL V12.H4, V12.S4
+	WORD $0x4eac656b // smax v11.4s, v11.4s, v12.4s
+	SUBS $1, R10
+	BGT repeat3
+	MOVD tileArgs_initial(R0), R9
+	FMOVQ (R9), F12
+	WORD $0x4eac8400 // add v0.4s, v0.4s, v12.4s
+	FMOVQ 16(R9), F12
+	WORD $0x4eac8421 // add v1.4s, v1.4s, v12.4s
+	FMOVQ (R9), F12
+	WORD $0x4eac8442 // add v2.4s, v2.4s, v12.4s
+	FMOVQ 16(R9), F12
+	WORD $0x4eac8463 // add v3.4s, v3.4s, v12.4s
+	FMOVQ (R9), F12
+	WORD $0x4eac8484 // add v4.4s, v4.4s, v12.4s
+	FMOVQ 16(R9), F12
+	WORD $0x4eac84a5 // add v5.4s, v5.4s, v12.4s
+	FMOVQ (R9), F12
+	WORD $0x4eac84c6 // add v6.4s, v6.4s, v12.4s
+	FMOVQ 16(R9), F12
+	WORD $0x4eac84e7 // add v7.4s, v7.4s, v12.4s
+	FMOVQ (R9), F12
+	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
+	FMOVQ 16(R9), F12
+	WORD $0x4eac8529 // add v9.4s, v9.4s, v12.4s
+	FMOVQ (R9), F12
+	WORD $0x4eac854a // add v10.4s, v10.4s, v12.4s
+	FMOVQ 16(R9), F12
+	WORD $0x4eac856b // add v11.4s, v11.4s, v12.4s
+	MOVD R8, R9
+	MOVD $256, R17
+	MUL R17, R9, R9
+	MOVD tileArgs_sums(R0), R17
+	ADD R17, R9, R9
+	FMOVQ F0, (R9)
+	FMOVQ F1, 16(R9)
+	FMOVQ F2, 256(R9)
+	FMOVQ F3, 272(R9)
+	FMOVQ F4, 512(R9)
+	FMOVQ F5, 528(R9)
+	FMOVQ F6, 768(R9)
+	FMOVQ F7, 784(R9)
+	FMOVQ F8, 1024(R9)
+	FMOVQ F9, 1040(R9)
+	FMOVQ F10, 1280(R9)
+	FMOVQ F11, 1296(R9)
+	ADD $6, R8, R8
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R8
+	BLT while2
+endif1:
+	RET
+
+// func sumTilesMaximum6x12NEON(p *tileArgs)
+TEXT ·sumTilesMaximum6x12NEON(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R26
+	MOVD tileArgs_row(R0), R8
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R8
+	BGE endif1
+while2:
+	MOVD tileArgs_starts(R0), R9
+	ADD R8<<3, R9, R16
+	MOVD (R16), R1
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R1, R1
+	ADD R8<<3, R9, R16
+	MOVD 8(R16), R2
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R2, R2
+	ADD R8<<3, R9, R16
+	MOVD 16(R16), R3
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R3, R3
+	ADD R8<<3, R9, R16
+	MOVD 24(R16), R4
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R4, R4
+	ADD R8<<3, R9, R16
+	MOVD 32(R16), R5
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R5, R5
+	ADD R8<<3, R9, R16
+	MOVD 40(R16), R6
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R6, R6
+	MOVD tileArgs_weights(R0), R7
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	VMOVI $0, V16.B16
+	VMOVI $0, V17.B16
+	MOVD tileArgs_offsets(R0), R9
+	MOVD tileArgs_offsets+8(R0), R10
+	PCALIGN $16
+repeat3:
+	MOVD (R9), R11
+	ADD $8, R9, R9
+	ADD R11, R1, R16
+	FMOVS (R16), F18
+	VUXTL V18.B8, V18.H8
+	VUXTL V18.H4, V18.S4
+	WORD $0x4eb26400 // smax v0.4s, v0.4s, v18.4s
+	ADD R11, R1, R16
+	FMOVS 4(R16), F18
+	VUXTL V18.B8, V18.H8
+	VUXTL V18.H4, V18.S4
+	WORD $0x4eb26421 // smax v1.4s, v1.4s, v18.4s
+	ADD R11, R1, R16
+	FMOVS 8(R16), F18
+	VUXTL V18.B8, V18.H8
+	VUXTL V18.H4, V18.S4
+	WORD $0x4eb26442 // smax v2.4s, v2.4s, v18.4s
+	ADD R11, R2, R16
+	FMOVS (R16), F18
+	VUXTL V18.B8, V18.H8
+	VUXTL V18.H4, V18.S4
+	WORD $0x4eb26463 // smax v3.4s, v3.4s, v18.4s
+	ADD R11, R2, R16
+	FMOVS 4(R16), F18
+	VUXTL V18.B8, V18.H8
+	VUXTL V18.H4, V18.S4
+	WORD $0x4eb26484 // smax v4.4s, v4.4s, v18.4s
+	ADD R11, R2, R16
+	FMOVS 8(R16), F18
+	VUXTL V18.B8, V18.H8
+	VUXTL V18.H4, V18.S4
+	WORD $0x4eb264a5 // smax v5.4s, v5.4s, v18.4s
+	ADD R11, R3, R16
+	FMOVS (R16), F18
+	VUXTL V18.B8, V18.H8
+	VUXTL V18.H4, V18.S4
+	WORD $0x4eb264c6 // smax v6.4s, v6.4s, v18.4s
+	ADD R11, R3, R16
+	FMOVS 4(R16), F18
+	VUXTL V18.B8, V18.H8
+	VUXTL V18.H4, V18.S4
+	WORD $0x4eb264e7 // smax v7.4s, v7.4s, v18.4s
+	ADD R11, R3, R16
+	FMOVS 8(R16), F18
+	VUXTL V18.B8, V18.H8
+	VUXTL V18.H4, V18.S4
+	WORD $0x4eb26508 // smax v8.4s, v8.4s, v18.4s
+	ADD R11, R4, R16
+	FMOVS (R16), F18
+	VUXTL V18.B8, V18.H8
+	VUXTL V18.H4, V18.S4
+	WORD $0x4eb26529 // smax v9.4s, v9.4s, v18.4s
+	ADD R11, R4, R16
+	FMOVS 4(R16), F18
+	VUXTL V18.B8, V18.H8
+	VUXTL V18.H4, V18.S4
+	WORD $0x4eb2654a // smax v10.4s, v10.4s, v18.4s
+	ADD R11, R4, R16
+	FMOVS 8(R16), F18
+	VUXTL V18.B8, V18.H8
+	VUXTL V18.H4, V18.S4
+	WORD $0x4eb2656b // smax v11.4s, v11.4s, v18.4s
+	ADD R11, R5, R16
+	FMOVS (R16), F18
+	VUXTL V18.B8, V18.H8
+	VUXTL V18.H4, V18.S4
+	WORD $0x4eb2658c // smax v12.4s, v12.4s, v18.4s
+	ADD R11, R5, R16
+	FMOVS 4(R16), F18
+	VUXTL V18.B8, V18.H8
+	VUXTL V18.H4, V18.S4
+	WORD $0x4eb265ad // smax v13.4s, v13.4s, v18.4s
+	ADD R11, R5, R16
+	FMOVS 8(R16), F18
+	VUXTL V18.B8, V18.H8
+	VUXTL V18.H4, V18.S4
+	WORD $0x4eb265ce // smax v14.4s, v14.4s, v18.4s
+	ADD R11, R6, R16
+	FMOVS (R16), F18
+	VUXTL V18.B8, V18.H8
+	VUXTL V18.H4, V18.S4
+	WORD $0x4eb265ef // smax v15.4s, v15.4s, v18.4s
+	ADD R11, R6, R16
+	FMOVS 4(R16), F18
+	VUXTL V18.B8, V18.H8
+	VUXTL V18.H4, V18.S4
+	WORD $0x4eb26610 // smax v16.4s, v16.4s, v18.4s
+	ADD R11, R6, R16
+	FMOVS 8(R16), F18
+	VUXTL V18.B8, V18.H8
+	VUXTL V18.H4, V18.S4
+	WORD $0x4eb26631 // smax v17.4s, v17.4s, v18.4s
+	SUBS $1, R10
+	BGT repeat3
+	MOVD tileArgs_initial(R0), R9
+	FMOVQ (R9), F18
+	WORD $0x4eb28400 // add v0.4s, v0.4s, v18.4s
+	FMOVQ 16(R9), F18
+	WORD $0x4eb28421 // add v1.4s, v1.4s, v18.4s
+	FMOVQ 32(R9), F18
+	WORD $0x4eb28442 // add v2.4s, v2.4s, v18.4s
+	FMOVQ (R9), F18
+	WORD $0x4eb28463 // add v3.4s, v3.4s, v18.4s
+	FMOVQ 16(R9), F18
+	WORD $0x4eb28484 // add v4.4s, v4.4s, v18.4s
+	FMOVQ 32(R9), F18
+	WORD $0x4eb284a5 // add v5.4s, v5.4s, v18.4s
+	FMOVQ (R9), F18
+	WORD $0x4eb284c6 // add v6.4s, v6.4s, v18.4s
+	FMOVQ 16(R9), F18
+	WORD $0x4eb284e7 // add v7.4s, v7.4s, v18.4s
+	FMOVQ 32(R9), F18
+	WORD $0x4eb28508 // add v8.4s, v8.4s, v18.4s
+	FMOVQ (R9), F18
+	WORD $0x4eb28529 // add v9.4s, v9.4s, v18.4s
+	FMOVQ 16(R9), F18
+	WORD $0x4eb2854a // add v10.4s, v10.4s, v18.4s
+	FMOVQ 32(R9), F18
+	WORD $0x4eb2856b // add v11.4s, v11.4s, v18.4s
+	FMOVQ (R9), F18
+	WORD $0x4eb2858c // add v12.4s, v12.4s, v18.4s
+	FMOVQ 16(R9), F18
+	WORD $0x4eb285ad // add v13.4s, v13.4s, v18.4s
+	FMOVQ 32(R9), F18
+	WORD $0x4eb285ce // add v14.4s, v14.4s, v18.4s
+	FMOVQ (R9), F18
+	WORD $0x4eb285ef // add v15.4s, v15.4s, v18.4s
+	FMOVQ 16(R9), F18
+	WORD $0x4eb28610 // add v16.4s, v16.4s, v18.4s
+	FMOVQ 32(R9), F18
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	MOVD R8, R9
+	MOVD $256, R17
+	MUL R17, R9, R9
+	MOVD tileArgs_sums(R0), R17
+	ADD R17, R9, R9
+	FMOVQ F0, (R9)
+	FMOVQ F1, 16(R9)
+	FMOVQ F2, 32(R9)
+	FMOVQ F3, 256(R9)
+	FMOVQ F4, 272(R9)
+	FMOVQ F5, 288(R9)
+	FMOVQ F6, 512(R9)
+	FMOVQ F7, 528(R9)
+	FMOVQ F8, 544(R9)
+	FMOVQ F9, 768(R9)
+	FMOVQ F10, 784(R9)
+	FMOVQ F11, 800(R9)
+	FMOVQ F12, 1024(R9)
+	FMOVQ F13, 1040(R9)
+	FMOVQ F14, 1056(R9)
+	FMOVQ F15, 1280(R9)
+	FMOVQ F16, 1296(R9)
+	FMOVQ F17, 1312(R9)
+	ADD $6, R8, R8
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R8
+	BLT while2
+endif1:
+	RET
+
+// func sumTilesMaximum6x16NEON(p *tileArgs)
+TEXT ·sumTilesMaximum6x16NEON(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R26
+	MOVD tileArgs_row(R0), R8
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R8
+	BGE endif1
+while2:
+	MOVD tileArgs_starts(R0), R9
+	ADD R8<<3, R9, R16
+	MOVD (R16), R1
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R1, R1
+	ADD R8<<3, R9, R16
+	MOVD 8(R16), R2
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R2, R2
+	ADD R8<<3, R9, R16
+	MOVD 16(R16), R3
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R3, R3
+	ADD R8<<3, R9, R16
+	MOVD 24(R16), R4
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R4, R4
+	ADD R8<<3, R9, R16
+	MOVD 32(R16), R5
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R5, R5
+	ADD R8<<3, R9, R16
+	MOVD 40(R16), R6
+	MOVD tileArgs_x(R0), R17
+	ADD R17, R6, R6
+	MOVD tileArgs_weights(R0), R7
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	VMOVI $0, V16.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V19.B16
+	VMOVI $0, V20.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V23.B16
+	MOVD tileArgs_offsets(R0), R9
+	MOVD tileArgs_offsets+8(R0), R10
+	PCALIGN $16
+repeat3:
+	MOVD (R9), R11
+	ADD $8, R9, R9
+	ADD R11, R1, R16
+	FMOVS (R16), F24
+	VUXTL V24.B8, V24.H8
+	VUXTL V24.H4, V24.S4
+	WORD $0x4eb86400 // smax v0.4s, v0.4s, v24.4s
+	ADD R11, R1, R16
+	FMOVS 4(R16), F24
+	VUXTL V24.B8, V24.H8
+	VUXTL V24.H4, V24.S4
+	WORD $0x4eb86421 // smax v1.4s, v1.4s, v24.4s
+	ADD R11, R1, R16
+	FMOVS 8(R16), F24
+	VUXTL V24.B8, V24.H8
+	VUXTL V24.H4, V24.S4
+	WORD $0x4eb86442 // smax v2.4s, v2.4s, v24.4s
+	ADD R11, R1, R16
+	FMOVS 12(R16), F24
+	VUXTL V24.B8, V24.H8
+	VUXTL V24.H4, V24.S4
+	WORD $0x4eb86463 // smax v3.4s, v3.4s, v24.4s
+	ADD R11, R2, R16
+	FMOVS (R16), F24
+	VUXTL V24.B8, V24.H8
+	VUXTL V24.H4, V24.S4
+	WORD $0x4eb86484 // smax v4.4s, v4.4s, v24.4s
+	ADD R11, R2, R16
+	FMOVS 4(R16), F24
+	VUXTL V24.B8, V24.H8
+	VUXTL V24.H4, V24.S4
+	WORD $0x4eb864a5 // smax v5.4s, v5.4s, v24.4s
+	ADD R11, R2, R16
+	FMOVS 8(R16), F24
+	VUXTL V24.B8, V24.H8
+	VUXTL V24.H4, V24.S4
+	WORD $0x4eb864c6 // smax v6.4s, v6.4s, v24.4s
+	ADD R11, R2, R16
+	FMOVS 12(R16), F24
+	VUXTL V24.B8, V24.H8
+	VUXTL V24.H4, V24.S4
+	WORD $0x4eb864e7 // smax v7.4s, v7.4s, v24.4s
+	ADD R11, R3, R16
+	FMOVS (R16), F24
+	VUXTL V24.B8, V24.H8
+	VUXTL V24.H4, V24.S4
+	WORD $0x4eb86508 // smax v8.4s, v8.4s, v24.4s
+	ADD R11, R3, R16
+	FMOVS 4(R16), F24
+	VUXTL V24.B8, V24.H8
+	VUXTL V24.H4, V24.S4
+	WORD $0x4eb86529 // smax v9.4s, v9.4s, v24.4s
+	ADD R11, R3, R16
+	FMOVS 8(R16), F24
+	VUXTL V24.B8, V24.H8
+	VUXTL V24.H4, V24.S4
+	WORD $0x4eb8654a // smax v10.4s, v10.4s, v24.4s
+	ADD R11, R3, R16
+	FMOVS 12(R16), F24
+	VUXTL V24.B8, V24.H8
+	VUXTL V24.H4, V24.S4
+	WORD $0x4eb8656b // smax v11.4s, v11.4s, v24.4s
+	ADD R11, R4, R16
+	FMOVS (R16), F24
+	VUXTL V24.B8, V24.H8
+	VUXTL V24.H4, V24.S4
+	WORD $0x4eb8658c // smax v12.4s, v12.4s, v24.4s
+	ADD R11, R4, R16
+	FMOVS 4(R16), F24
+	VUXTL V24.B8, V24.H8
+	VUXTL V24.H4, V24.S4
+	WORD $0x4eb865ad // smax v13.4s, v13.4s, v24.4s
+	ADD R11, R4, R16
+	FMOVS 8(R16), F24
+	VUXTL V24.B8, V24.H8
+	VUXTL V24.H4, V24.S4
+	WORD $0x4eb865ce // smax v14.4s, v14.4s, v24.4s
+	ADD R11, R4, R16
+	FMOVS 12(R16), F24
+	VUXTL V24.B8, V24.H8
+	VUXTL V24.H4, V24.S4
+	WORD $0x4eb865ef // smax v15.4s, v15.4s, v24.4s
+	ADD R11, R5, R16
+	FMOVS (R16), F24
+	VUXTL V24.B8, V24.H8
+	VUXTL V24.H4, V24.S4
+	WORD $0x4eb86610 // smax v16.4s, v16.4s, v24.4s
+	ADD R11, R5, R16
+	FMOVS 4(R16), F24
+	VUXTL V24.B8, V24.H8
+	VUXTL V24.H4, V24.S4
+	WORD $0x4eb86631 // smax v17.4s, v17.4s, v24.4s
+	ADD R11, R5, R16
+	FMOVS 8(R16), F24
+	VUXTL V24.B8, V24.H8
+	VUXTL V24.H4, V24.S4
+	WORD $0x4eb86652 // smax v18.4s, v18.4s, v24.4s
+	ADD R11, R5, R16
+	FMOVS 12(R16), F24
+	VUXTL V24.B8, V24.H8
+	VUXTL V24.H4, V24.S4
+	WORD $0x4eb86673 // smax v19.4s, v19.4s, v24.4s
+	ADD R11, R6, R16
+	FMOVS (R16), F24
+	VUXTL V24.B8, V24.H8
+	VUXTL V24.H4, V24.S4
+	WORD $0x4eb86694 // smax v20.4s, v20.4s, v24.4s
+	ADD R11, R6, R16
+	FMOVS 4(R16), F24
+	VUXTL V24.B8, V24.H8
+	VUXTL V24.H4, V24.S4
+	WORD $0x4eb866b5 // smax v21.4s, v21.4s, v24.4s
+	ADD R11, R6, R16
+	FMOVS 8(R16), F24
+	VUXTL V24.B8, V24.H8
+	VUXTL V24.H4, V24.S4
+	WORD $0x4eb866d6 // smax v22.4s, v22.4s, v24.4s
+	ADD R11, R6, R16
+	FMOVS 12(R16), F24
+	VUXTL V24.B8, V24.H8
+	VUXTL V24.H4, V24.S4
+	WORD $0x4eb866f7 // smax v23.4s, v23.4s, v24.4s
+	SUBS $1, R10
+	BGT repeat3
+	MOVD tileArgs_initial(R0), R9
+	FMOVQ (R9), F24
+	WORD $0x4eb88400 // add v0.4s, v0.4s, v24.4s
+	FMOVQ 16(R9), F24
+	WORD $0x4eb88421 // add v1.4s, v1.4s, v24.4s
+	FMOVQ 32(R9), F24
+	WORD $0x4eb88442 // add v2.4s, v2.4s, v24.4s
+	FMOVQ 48(R9), F24
+	WORD $0x4eb88463 // add v3.4s, v3.4s, v24.4s
+	FMOVQ (R9), F24
+	WORD $0x4eb88484 // add v4.4s, v4.4s, v24.4s
+	FMOVQ 16(R9), F24
+	WORD $0x4eb884a5 // add v5.4s, v5.4s, v24.4s
+	FMOVQ 32(R9), F24
+	WORD $0x4eb884c6 // add v6.4s, v6.4s, v24.4s
+	FMOVQ 48(R9), F24
+	WORD $0x4eb884e7 // add v7.4s, v7.4s, v24.4s
+	FMOVQ (R9), F24
+	WORD $0x4eb88508 // add v8.4s, v8.4s, v24.4s
+	FMOVQ 16(R9), F24
+	WORD $0x4eb88529 // add v9.4s, v9.4s, v24.4s
+	FMOVQ 32(R9), F24
+	WORD $0x4eb8854a // add v10.4s, v10.4s, v24.4s
+	FMOVQ 48(R9), F24
+	WORD $0x4eb8856b // add v11.4s, v11.4s, v24.4s
+	FMOVQ (R9), F24
+	WORD $0x4eb8858c // add v12.4s, v12.4s, v24.4s
+	FMOVQ 16(R9), F24
+	WORD $0x4eb885ad // add v13.4s, v13.4s, v24.4s
+	FMOVQ 32(R9), F24
+	WORD $0x4eb885ce // add v14.4s, v14.4s, v24.4s
+	FMOVQ 48(R9), F24
+	WORD $0x4eb885ef // add v15.4s, v15.4s, v24.4s
+	FMOVQ (R9), F24
+	WORD $0x4eb88610 // add v16.4s, v16.4s, v24.4s
+	FMOVQ 16(R9), F24
+	WORD $0x4eb88631 // add v17.4s, v17.4s, v24.4s
+	FMOVQ 32(R9), F24
+	WORD $0x4eb88652 // add v18.4s, v18.4s, v24.4s
+	FMOVQ 48(R9), F24
+	WORD $0x4eb88673 // add v19.4s, v19.4s, v24.4s
+	FMOVQ (R9), F24
+	WORD $0x4eb88694 // add v20.4s, v20.4s, v24.4s
+	FMOVQ 16(R9), F24
+	WORD $0x4eb886b5 // add v21.4s, v21.4s, v24.4s
+	FMOVQ 32(R9), F24
+	WORD $0x4eb886d6 // add v22.4s, v22.4s, v24.4s
+	FMOVQ 48(R9), F24
+	WORD $0x4eb886f7 // add v23.4s, v23.4s, v24.4s
+	MOVD R8, R9
+	MOVD $256, R17
+	MUL R17, R9, R9
+	MOVD tileArgs_sums(R0), R17
+	ADD R17, R9, R9
+	FMOVQ F0, (R9)
+	FMOVQ F1, 16(R9)
+	FMOVQ F2, 32(R9)
+	FMOVQ F3, 48(R9)
+	FMOVQ F4, 256(R9)
+	FMOVQ F5, 272(R9)
+	FMOVQ F6, 288(R9)
+	FMOVQ F7, 304(R9)
+	FMOVQ F8, 512(R9)
+	FMOVQ F9, 528(R9)
+	FMOVQ F10, 544(R9)
+	FMOVQ F11, 560(R9)
+	FMOVQ F12, 768(R9)
+	FMOVQ F13, 784(R9)
+	FMOVQ F14, 800(R9)
+	FMOVQ F15, 816(R9)
+	FMOVQ F16, 1024(R9)
+	FMOVQ F17, 1040(R9)
+	FMOVQ F18, 1056(R9)
+	FMOVQ F19, 1072(R9)
+	FMOVQ F20, 1280(R9)
+	FMOVQ F21, 1296(R9)
+	FMOVQ F22, 1312(R9)
+	FMOVQ F23, 1328(R9)
+	ADD $6, R8, R8
+	MOVD tileArgs_end(R0), R17
+	CMP R17, R8
+	BLT while2
+endif1:
+	RET
+
+// func convertRowsRescaleNEON(p *rowArgs)
+TEXT ·convertRowsRescaleNEON(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R26
+	MOVD rowArgs_from(R0), R1
+	MOVD rowArgs_to(R0), R2
+	MOVD rowArgs_other(R0), R3
+	MOVD rowArgs_excess(R0), R6
+	MOVD rowArgs_scales(R0), R7
+	MOVD rowArgs_bias(R0), R8
+	MOVD rowArgs_rows(R0), R9
+repeat1:
+	MOVD $0, R4
+	MOVD rowArgs_cols(R0), R5
+	CMP $16, R5
+	BLT endif2
+while3:
+	ADD R4<<2, R1, R16
+	FMOVQ (R16), F0
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	ADD R4<<2, R6, R16
+	FMOVQ (R16), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	ADD R4<<2, R7, R16
+	FMOVQ (R16), F4
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	ADD R4<<2, R8, R16
+	FMOVQ (R16), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	ADD R4<<2, R2, R16
+	FMOVQ F0, (R16)
+	ADD R4<<2, R1, R16
+	FMOVQ 16(R16), F1
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	ADD R4<<2, R6, R16
+	FMOVQ 16(R16), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	ADD R4<<2, R7, R16
+	FMOVQ 16(R16), F4
+	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
+	ADD R4<<2, R8, R16
+	FMOVQ 16(R16), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	ADD R4<<2, R2, R16
+	FMOVQ F1, 16(R16)
+	ADD R4<<2, R1, R16
+	FMOVQ 32(R16), F2
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	ADD R4<<2, R6, R16
+	FMOVQ 32(R16), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	ADD R4<<2, R7, R16
+	FMOVQ 32(R16), F4
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	ADD R4<<2, R8, R16
+	FMOVQ 32(R16), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	ADD R4<<2, R2, R16
+	FMOVQ F2, 32(R16)
+	ADD R4<<2, R1, R16
+	FMOVQ 48(R16), F3
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	ADD R4<<2, R6, R16
+	FMOVQ 48(R16), F4
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	ADD R4<<2, R7, R16
+	FMOVQ 48(R16), F4
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	ADD R4<<2, R8, R16
+	FMOVQ 48(R16), F4
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	ADD R4<<2, R2, R16
+	FMOVQ F3, 48(R16)
+	ADD $16, R4, R4
+	SUB $16, R5, R5
+	CMP $16, R5
+	BGE while3
+endif2:
+	CMP $4, R5
+	BLT endif4
+while5:
+	ADD R4<<2, R1, R16
+	FMOVQ (R16), F0
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	ADD R4<<2, R6, R16
+	FMOVQ (R16), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	ADD R4<<2, R7, R16
+	FMOVQ (R16), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	ADD R4<<2, R8, R16
+	FMOVQ (R16), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	ADD R4<<2, R2, R16
+	FMOVQ F0, (R16)
+	ADD $4, R4, R4
+	SUB $4, R5, R5
+	CMP $4, R5
+	BGE while5
+endif4:
+	CMP $0, R5
+	BLE endif6
+	MOVD R5, R10
+	VMOVI $0, V1.B16
+	ADD R4<<2, R1, R16
+	CBZ R10, lanes7
+	VLD1.P 4(R16), V1.S[0]
+	CMP $2, R10
+	BLT lanes7
+	VLD1.P 4(R16), V1.S[1]
+	BEQ lanes7
+	VLD1.P 4(R16), V1.S[2]
+	TBZ $2, R10, lanes7
+	VLD1.P 4(R16), V1.S[3]
+lanes7:
+	WORD $0x4e21d820 // scvtf v0.4s, v1.4s
+	VMOVI $0, V1.B16
+	ADD R4<<2, R6, R16
+	CBZ R10, lanes8
+	VLD1.P 4(R16), V1.S[0]
+	CMP $2, R10
+	BLT lanes8
+	VLD1.P 4(R16), V1.S[1]
+	BEQ lanes8
+	VLD1.P 4(R16), V1.S[2]
+	TBZ $2, R10, lanes8
+	VLD1.P 4(R16), V1.S[3]
+lanes8:
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	VMOVI $0, V1.B16
+	ADD R4<<2, R7, R16
+	CBZ R10, lanes9
+	VLD1.P 4(R16), V1.S[0]
+	CMP $2, R10
+	BLT lanes9
+	VLD1.P 4(R16), V1.S[1]
+	BEQ lanes9
+	VLD1.P 4(R16), V1.S[2]
+	TBZ $2, R10, lanes9
+	VLD1.P 4(R16), V1.S[3]
+lanes9:
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	VMOVI $0, V1.B16
+	ADD R4<<2, R8, R16
+	CBZ R10, lanes10
+	VLD1.P 4(R16), V1.S[0]
+	CMP $2, R10
+	BLT lanes10
+	VLD1.P 4(R16), V1.S[1]
+	BEQ lanes10
+	VLD1.P 4(R16), V1.S[2]
+	TBZ $2, R10, lanes10
+	VLD1.P 4(R16), V1.S[3]
+lanes10:
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	ADD R4<<2, R2, R16
+	CBZ R10, lanes11
+	VST1.P V0.S[0], 4(R16)
+	CMP $2, R10
+	BLT lanes11
+	VST1.P V0.S[1], 4(R16)
+	BEQ lanes11
+	VST1.P V0.S[2], 4(R16)
+	TBZ $2, R10, lanes11
+	VST1.P V0.S[3], 4(R16)
+lanes11:
+endif6:
+	MOVD rowArgs_fromStride(R0), R17
+	ADD R17, R1, R1
+	MOVD rowArgs_toStride(R0), R17
+	ADD R17, R2, R2
+	MOVD rowArgs_otherStride(R0), R17
+	ADD R17, R3, R3
+	SUBS $1, R9
+	BGT repeat1
+	RET
+
+// func convertRowsRescaleAddNEON(p *rowArgs)
+TEXT ·convertRowsRescaleAddNEON(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R26
+	MOVD rowArgs_from(R0), R1
+	MOVD rowArgs_to(R0), R2
+	MOVD rowArgs_other(R0), R3
+	MOVD rowArgs_excess(R0), R6
+	MOVD rowArgs_scales(R0), R7
+	MOVD rowArgs_bias(R0), R8
+	MOVD rowArgs_rows(R0), R9
+repeat1:
+	MOVD $0, R4
+	MOVD rowArgs_cols(R0), R5
+	CMP $16, R5
+	BLT endif2
+while3:
+	ADD R4<<2, R1, R16
+	FMOVQ (R16), F0
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	ADD R4<<2, R6, R16
+	FMOVQ (R16), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	ADD R4<<2, R7, R16
+	FMOVQ (R16), F4
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	ADD R4<<2, R8, R16
+	FMOVQ (R16), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	ADD R4<<2, R3, R16
+	FMOVQ (R16), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	ADD R4<<2, R2, R16
+	FMOVQ F0, (R16)
+	ADD R4<<2, R1, R16
+	FMOVQ 16(R16), F1
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	ADD R4<<2, R6, R16
+	FMOVQ 16(R16), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	ADD R4<<2, R7, R16
+	FMOVQ 16(R16), F4
+	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
+	ADD R4<<2, R8, R16
+	FMOVQ 16(R16), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	ADD R4<<2, R3, R16
+	FMOVQ 16(R16), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	ADD R4<<2, R2, R16
+	FMOVQ F1, 16(R16)
+	ADD R4<<2, R1, R16
+	FMOVQ 32(R16), F2
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	ADD R4<<2, R6, R16
+	FMOVQ 32(R16), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	ADD R4<<2, R7, R16
+	FMOVQ 32(R16), F4
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	ADD R4<<2, R8, R16
+	FMOVQ 32(R16), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	ADD R4<<2, R3, R16
+	FMOVQ 32(R16), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	ADD R4<<2, R2, R16
+	FMOVQ F2, 32(R16)
+	ADD R4<<2, R1, R16
+	FMOVQ 48(R16), F3
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	ADD R4<<2, R6, R16
+	FMOVQ 48(R16), F4
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	ADD R4<<2, R7, R16
+	FMOVQ 48(R16), F4
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	ADD R4<<2, R8, R16
+	FMOVQ 48(R16), F4
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	ADD R4<<2, R3, R16
+	FMOVQ 48(R16), F4
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	ADD R4<<2, R2, R16
+	FMOVQ F3, 48(R16)
+	ADD $16, R4, R4
+	SUB $16, R5, R5
+	CMP $16, R5
+	BGE while3
+endif2:
+	CMP $4, R5
+	BLT endif4
+while5:
+	ADD R4<<2, R1, R16
+	FMOVQ (R16), F0
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	ADD R4<<2, R6, R16
+	FMOVQ (R16), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	ADD R4<<2, R7, R16
+	FMOVQ (R16), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	ADD R4<<2, R8, R16
+	FMOVQ (R16), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	ADD R4<<2, R3, R16
+	FMOVQ (R16), F1
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	ADD R4<<2, R2, R16
+	FMOVQ F0, (R16)
+	ADD $4, R4, R4
+	SUB $4, R5, R5
+	CMP $4, R5
+	BGE while5
+endif4:
+	CMP $0, R5
+	BLE endif6
+	MOVD R5, R10
+	VMOVI $0, V1.B16
+	ADD R4<<2, R1, R16
+	CBZ R10, lanes7
+	VLD1.P 4(R16), V1.S[0]
+	CMP $2, R10
+	BLT lanes7
+	VLD1.P 4(R16), V1.S[1]
+	BEQ lanes7
+	VLD1.P 4(R16), V1.S[2]
+	TBZ $2, R10, lanes7
+	VLD1.P 4(R16), V1.S[3]
+lanes7:
+	WORD $0x4e21d820 // scvtf v0.4s, v1.4s
+	VMOVI $0, V1.B16
+	ADD R4<<2, R6, R16
+	CBZ R10, lanes8
+	VLD1.P 4(R16), V1.S[0]
+	CMP $2, R10
+	BLT lanes8
+	VLD1.P 4(R16), V1.S[1]
+	BEQ lanes8
+	VLD1.P 4(R16), V1.S[2]
+	TBZ $2, R10, lanes8
+	VLD1.P 4(R16), V1.S[3]
+lanes8:
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	VMOVI $0, V1.B16
+	ADD R4<<2, R7, R16
+	CBZ R10, lanes9
+	VLD1.P 4(R16), V1.S[0]
+	CMP $2, R10
+	BLT lanes9
+	VLD1.P 4(R16), V1.S[1]
+	BEQ lanes9
+	VLD1.P 4(R16), V1.S[2]
+	TBZ $2, R10, lanes9
+	VLD1.P 4(R16), V1.S[3]
+lanes9:
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	VMOVI $0, V1.B16
+	ADD R4<<2, R8, R16
+	CBZ R10, lanes10
+	VLD1.P 4(R16), V1.S[0]
+	CMP $2, R10
+	BLT lanes10
+	VLD1.P 4(R16), V1.S[1]
+	BEQ lanes10
+	VLD1.P 4(R16), V1.S[2]
+	TBZ $2, R10, lanes10
+	VLD1.P 4(R16), V1.S[3]
+lanes10:
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	VMOVI $0, V1.B16
+	ADD R4<<2, R3, R16
+	CBZ R10, lanes11
+	VLD1.P 4(R16), V1.S[0]
+	CMP $2, R10
+	BLT lanes11
+	VLD1.P 4(R16), V1.S[1]
+	BEQ lanes11
+	VLD1.P 4(R16), V1.S[2]
+	TBZ $2, R10, lanes11
+	VLD1.P 4(R16), V1.S[3]
+lanes11:
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	ADD R4<<2, R2, R16
+	CBZ R10, lanes12
+	VST1.P V0.S[0], 4(R16)
+	CMP $2, R10
+	BLT lanes12
+	VST1.P V0.S[1], 4(R16)
+	BEQ lanes12
+	VST1.P V0.S[2], 4(R16)
+	TBZ $2, R10, lanes12
+	VST1.P V0.S[3], 4(R16)
+lanes12:
+endif6:
+	MOVD rowArgs_fromStride(R0), R17
+	ADD R17, R1, R1
+	MOVD rowArgs_toStride(R0), R17
+	ADD R17, R2, R2
+	MOVD rowArgs_otherStride(R0), R17
+	ADD R17, R3, R3
+	SUBS $1, R9
+	BGT repeat1
+	RET
+
+// func convertRowsRequantizeNEON(p *rowArgs)
+TEXT ·convertRowsRequantizeNEON(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R26
+	MOVD rowArgs_from(R0), R1
+	MOVD rowArgs_to(R0), R2
+	MOVD rowArgs_other(R0), R3
+	MOVD rowArgs_excess(R0), R6
+	MOVD rowArgs_scales(R0), R7
+	ADD $(rowArgs_low), R0, R16
+	VLD1R (R16), [V0.S4]
+	ADD $(rowArgs_high), R0, R16
+	VLD1R (R16), [V1.S4]
+	ADD $(rowArgs_zero), R0, R16
+	VLD1R (R16), [V2.S4]
+	MOVD rowArgs_rows(R0), R8
+repeat1:
+	MOVD $0, R4
+	MOVD rowArgs_cols(R0), R5
+	CMP $16, R5
+	BLT endif2
+while3:
+	ADD R4<<2, R1, R16
+	FMOVQ (R16), F4
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	ADD R4<<2, R6, R16
+	FMOVQ (R16), F8
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	ADD R4<<2, R7, R16
+	FMOVQ (R16), F8
+	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
+	ADD R4<<2, R1, R16
+	FMOVQ 16(R16), F5
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	ADD R4<<2, R6, R16
+	FMOVQ 16(R16), F8
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	ADD R4<<2, R7, R16
+	FMOVQ 16(R16), F8
+	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
+	ADD R4<<2, R1, R16
+	FMOVQ 32(R16), F6
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	ADD R4<<2, R6, R16
+	FMOVQ 32(R16), F8
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	ADD R4<<2, R7, R16
+	FMOVQ 32(R16), F8
+	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
+	ADD R4<<2, R1, R16
+	FMOVQ 48(R16), F7
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	ADD R4<<2, R6, R16
+	FMOVQ 48(R16), F8
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	ADD R4<<2, R7, R16
+	FMOVQ 48(R16), F8
+	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
+	WORD $0x6ea0e488 // fcmgt v8.4s, v4.4s, v0.4s
+	WORD $0x6ee81c04 // bif v4.16b, v0.16b, v8.16b
+	WORD $0x4ea1f484 // fmin v4.4s, v4.4s, v1.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	WORD $0x4ea28484 // add v4.4s, v4.4s, v2.4s
+	WORD $0x6ea0e4a8 // fcmgt v8.4s, v5.4s, v0.4s
+	WORD $0x6ee81c05 // bif v5.16b, v0.16b, v8.16b
+	WORD $0x4ea1f4a5 // fmin v5.4s, v5.4s, v1.4s
+	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
+	WORD $0x4ea284a5 // add v5.4s, v5.4s, v2.4s
+	WORD $0x6ea0e4c8 // fcmgt v8.4s, v6.4s, v0.4s
+	WORD $0x6ee81c06 // bif v6.16b, v0.16b, v8.16b
+	WORD $0x4ea1f4c6 // fmin v6.4s, v6.4s, v1.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x4ea284c6 // add v6.4s, v6.4s, v2.4s
+	WORD $0x6ea0e4e8 // fcmgt v8.4s, v7.4s, v0.4s
+	WORD $0x6ee81c07 // bif v7.16b, v0.16b, v8.16b
+	WORD $0x4ea1f4e7 // fmin v7.4s, v7.4s, v1.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	WORD $0x4ea284e7 // add v7.4s, v7.4s, v2.4s
+	VUZP1 V5.H8, V4.H8, V4.H8
+	VUZP1 V7.H8, V6.H8, V6.H8
+	VUZP1 V6.B16, V4.B16, V4.B16
+	ADD R4, R2, R16
+	FMOVQ F4, (R16)
+	ADD $16, R4, R4
+	SUB $16, R5, R5
+	CMP $16, R5
+	BGE while3
+endif2:
+	CMP $4, R5
+	BLT endif4
+while5:
+	ADD R4<<2, R1, R16
+	FMOVQ (R16), F4
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	ADD R4<<2, R6, R16
+	FMOVQ (R16), F5
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	ADD R4<<2, R7, R16
+	FMOVQ (R16), F5
+	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
+	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
+	WORD $0x6ee51c04 // bif v4.16b, v0.16b, v5.16b
+	WORD $0x4ea1f484 // fmin v4.4s, v4.4s, v1.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	WORD $0x4ea28484 // add v4.4s, v4.4s, v2.4s
+	VUZP1 V4.H8, V4.H8, V4.H8
+	VUZP1 V4.B16, V4.B16, V4.B16
+	ADD R4, R2, R16
+	FMOVS F4, (R16)
+	ADD $4, R4, R4
+	SUB $4, R5, R5
+	CMP $4, R5
+	BGE while5
+endif4:
+	CMP $0, R5
+	BLE endif6
+	MOVD R5, R9
+	VMOVI $0, V5.B16
+	ADD R4<<2, R1, R16
+	CBZ R9, lanes7
+	VLD1.P 4(R16), V5.S[0]
+	CMP $2, R9
+	BLT lanes7
+	VLD1.P 4(R16), V5.S[1]
+	BEQ lanes7
+	VLD1.P 4(R16), V5.S[2]
+	TBZ $2, R9, lanes7
+	VLD1.P 4(R16), V5.S[3]
+lanes7:
+	WORD $0x4e21d8a4 // scvtf v4.4s, v5.4s
+	VMOVI $0, V5.B16
+	ADD R4<<2, R6, R16
+	CBZ R9, lanes8
+	VLD1.P 4(R16), V5.S[0]
+	CMP $2, R9
+	BLT lanes8
+	VLD1.P 4(R16), V5.S[1]
+	BEQ lanes8
+	VLD1.P 4(R16), V5.S[2]
+	TBZ $2, R9, lanes8
+	VLD1.P 4(R16), V5.S[3]
+lanes8:
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	VMOVI $0, V5.B16
+	ADD R4<<2, R7, R16
+	CBZ R9, lanes9
+	VLD1.P 4(R16), V5.S[0]
+	CMP $2, R9
+	BLT lanes9
+	VLD1.P 4(R16), V5.S[1]
+	BEQ lanes9
+	VLD1.P 4(R16), V5.S[2]
+	TBZ $2, R9, lanes9
+	VLD1.P 4(R16), V5.S[3]
+lanes9:
+	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
+	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
+	WORD $0x6ee51c04 // bif v4.16b, v0.16b, v5.16b
+	WORD $0x4ea1f484 // fmin v4.4s, v4.4s, v1.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	WORD $0x4ea28484 // add v4.4s, v4.4s, v2.4s
+	VUZP1 V4.H8, V4.H8, V4.H8
+	VUZP1 V4.B16, V4.B16, V4.B16
+repeat10:
+	ADD R4, R2, R10
+	VST1 V4.B[0], (R10)
+	WORD $0x6f380484 // ushr v4.4s, v4.4s, #8
+	ADD $1, R4, R4
+	SUBS $1, R5
+	BGT repeat10
+endif6:
+	MOVD rowArgs_fromStride(R0), R17
+	ADD R17, R1, R1
+	MOVD rowArgs_toStride(R0), R17
+	ADD R17, R2, R2
+	MOVD rowArgs_otherStride(R0), R17
+	ADD R17, R3, R3
+	SUBS $1, R8
+	BGT repeat1
+	RET
+
+// func convertRowsRequantizeAddNEON(p *rowArgs)
+TEXT ·convertRowsRequantizeAddNEON(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R26
+	MOVD rowArgs_from(R0), R1
+	MOVD rowArgs_to(R0), R2
+	MOVD rowArgs_other(R0), R3
+	MOVD rowArgs_excess(R0), R6
+	MOVD rowArgs_scales(R0), R7
+	ADD $(rowArgs_firstLow), R0, R16
+	VLD1R (R16), [V0.S4]
+	ADD $(rowArgs_firstHigh), R0, R16
+	VLD1R (R16), [V1.S4]
+	ADD $(rowArgs_scale), R0, R16
+	VLD1R (R16), [V2.S4]
+	ADD $(rowArgs_otherScale), R0, R16
+	VLD1R (R16), [V3.S4]
+	ADD $(rowArgs_otherZero), R0, R16
+	VLD1R (R16), [V4.S4]
+	ADD $(rowArgs_low), R0, R16
+	VLD1R (R16), [V6.S4]
+	ADD $(rowArgs_high), R0, R16
+	VLD1R (R16), [V7.S4]
+	ADD $(rowArgs_zero), R0, R16
+	VLD1R (R16), [V8.S4]
+	MOVD rowArgs_rows(R0), R8
+repeat1:
+	MOVD $0, R4
+	MOVD rowArgs_cols(R0), R5
+	CMP $16, R5
+	BLT endif2
+while3:
+	ADD R4<<2, R1, R16
+	FMOVQ (R16), F10
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	ADD R4<<2, R6, R16
+	FMOVQ (R16), F14
+	WORD $0x4e2ed54a // fadd v10.4s, v10.4s, v14.4s
+	ADD R4<<2, R7, R16
+	FMOVQ (R16), F14
+	WORD $0x6e2edd4a // fmul v10.4s, v10.4s, v14.4s
+	WORD $0x6ea0e54e // fcmgt v14.4s, v10.4s, v0.4s
+	WORD $0x6eee1c0a // bif v10.16b, v0.16b, v14.16b
+	WORD $0x4ea1f54a // fmin v10.4s, v10.4s, v1.4s
+	WORD $0x4e21894a // frintn v10.4s, v10.4s
+	ADD R4, R3, R16
+	FMOVS (R16), F5
+	VUXTL V5.B8, V5.H8
+	VUXTL V5.H4, V5.S4
+	WORD $0x6ea484a5 // sub v5.4s, v5.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e22dd4a // fmul v10.4s, v10.4s, v2.4s
+	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
+	WORD $0x4e25d54a // fadd v10.4s, v10.4s, v5.4s
+	ADD R4<<2, R1, R16
+	FMOVQ 16(R16), F11
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	ADD R4<<2, R6, R16
+	FMOVQ 16(R16), F14
+	WORD $0x4e2ed56b // fadd v11.4s, v11.4s, v14.4s
+	ADD R4<<2, R7, R16
+	FMOVQ 16(R16), F14
+	WORD $0x6e2edd6b // fmul v11.4s, v11.4s, v14.4s
+	WORD $0x6ea0e56e // fcmgt v14.4s, v11.4s, v0.4s
+	WORD $0x6eee1c0b // bif v11.16b, v0.16b, v14.16b
+	WORD $0x4ea1f56b // fmin v11.4s, v11.4s, v1.4s
+	WORD $0x4e21896b // frintn v11.4s, v11.4s
+	ADD R4, R3, R16
+	FMOVS 4(R16), F5
+	VUXTL V5.B8, V5.H8
+	VUXTL V5.H4, V5.S4
+	WORD $0x6ea484a5 // sub v5.4s, v5.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e22dd6b // fmul v11.4s, v11.4s, v2.4s
+	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
+	WORD $0x4e25d56b // fadd v11.4s, v11.4s, v5.4s
+	ADD R4<<2, R1, R16
+	FMOVQ 32(R16), F12
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	ADD R4<<2, R6, R16
+	FMOVQ 32(R16), F14
+	WORD $0x4e2ed58c // fadd v12.4s, v12.4s, v14.4s
+	ADD R4<<2, R7, R16
+	FMOVQ 32(R16), F14
+	WORD $0x6e2edd8c // fmul v12.4s, v12.4s, v14.4s
+	WORD $0x6ea0e58e // fcmgt v14.4s, v12.4s, v0.4s
+	WORD $0x6eee1c0c // bif v12.16b, v0.16b, v14.16b
+	WORD $0x4ea1f58c // fmin v12.4s, v12.4s, v1.4s
+	WORD $0x4e21898c // frintn v12.4s, v12.4s
+	ADD R4, R3, R16
+	FMOVS 8(R16), F5
+	VUXTL V5.B8, V5.H8
+	VUXTL V5.H4, V5.S4
+	WORD $0x6ea484a5 // sub v5.4s, v5.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e22dd8c // fmul v12.4s, v12.4s, v2.4s
+	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
+	WORD $0x4e25d58c // fadd v12.4s, v12.4s, v5.4s
+	ADD R4<<2, R1, R16
+	FMOVQ 48(R16), F13
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	ADD R4<<2, R6, R16
+	FMOVQ 48(R16), F14
+	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
+	ADD R4<<2, R7, R16
+	FMOVQ 48(R16), F14
+	WORD $0x6e2eddad // fmul v13.4s, v13.4s, v14.4s
+	WORD $0x6ea0e5ae // fcmgt v14.4s, v13.4s, v0.4s
+	WORD $0x6eee1c0d // bif v13.16b, v0.16b, v14.16b
+	WORD $0x4ea1f5ad // fmin v13.4s, v13.4s, v1.4s
+	WORD $0x4e2189ad // frintn v13.4s, v13.4s
+	ADD R4, R3, R16
+	FMOVS 12(R16), F5
+	VUXTL V5.B8, V5.H8
+	VUXTL V5.H4, V5.S4
+	WORD $0x6ea484a5 // sub v5.4s, v5.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e22ddad // fmul v13.4s, v13.4s, v2.4s
+	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
+	WORD $0x4e25d5ad // fadd v13.4s, v13.4s, v5.4s
+	WORD $0x6ea6e54e // fcmgt v14.4s, v10.4s, v6.4s
+	WORD $0x6eee1cca // bif v10.16b, v6.16b, v14.16b
+	WORD $0x4ea7f54a // fmin v10.4s, v10.4s, v7.4s
+	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
+	WORD $0x4ea8854a // add v10.4s, v10.4s, v8.4s
+	WORD $0x6ea6e56e // fcmgt v14.4s, v11.4s, v6.4s
+	WORD $0x6eee1ccb // bif v11.16b, v6.16b, v14.16b
+	WORD $0x4ea7f56b // fmin v11.4s, v11.4s, v7.4s
+	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
+	WORD $0x4ea8856b // add v11.4s, v11.4s, v8.4s
+	WORD $0x6ea6e58e // fcmgt v14.4s, v12.4s, v6.4s
+	WORD $0x6eee1ccc // bif v12.16b, v6.16b, v14.16b
+	WORD $0x4ea7f58c // fmin v12.4s, v12.4s, v7.4s
+	WORD $0x4e21a98c // fcvtns v12.4s, v12.4s
+	WORD $0x4ea8858c // add v12.4s, v12.4s, v8.4s
+	WORD $0x6ea6e5ae // fcmgt v14.4s, v13.4s, v6.4s
+	WORD $0x6eee1ccd // bif v13.16b, v6.16b, v14.16b
+	WORD $0x4ea7f5ad // fmin v13.4s, v13.4s, v7.4s
+	WORD $0x4e21a9ad // fcvtns v13.4s, v13.4s
+	WORD $0x4ea885ad // add v13.4s, v13.4s, v8.4s
+	VUZP1 V11.H8, V10.H8, V10.H8
+	VUZP1 V13.H8, V12.H8, V12.H8
+	VUZP1 V12.B16, V10.B16, V10.B16
+	ADD R4, R2, R16
+	FMOVQ F10, (R16)
+	ADD $16, R4, R4
+	SUB $16, R5, R5
+	CMP $16, R5
+	BGE while3
+endif2:
+	CMP $4, R5
+	BLT endif4
+while5:
+	ADD R4<<2, R1, R16
+	FMOVQ (R16), F10
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	ADD R4<<2, R6, R16
+	FMOVQ (R16), F11
+	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
+	ADD R4<<2, R7, R16
+	FMOVQ (R16), F11
+	WORD $0x6e2bdd4a // fmul v10.4s, v10.4s, v11.4s
+	WORD $0x6ea0e54b // fcmgt v11.4s, v10.4s, v0.4s
+	WORD $0x6eeb1c0a // bif v10.16b, v0.16b, v11.16b
+	WORD $0x4ea1f54a // fmin v10.4s, v10.4s, v1.4s
+	WORD $0x4e21894a // frintn v10.4s, v10.4s
+	ADD R4, R3, R16
+	FMOVS (R16), F5
+	VUXTL V5.B8, V5.H8
+	VUXTL V5.H4, V5.S4
+	WORD $0x6ea484a5 // sub v5.4s, v5.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e22dd4a // fmul v10.4s, v10.4s, v2.4s
+	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
+	WORD $0x4e25d54a // fadd v10.4s, v10.4s, v5.4s
+	WORD $0x6ea6e54b // fcmgt v11.4s, v10.4s, v6.4s
+	WORD $0x6eeb1cca // bif v10.16b, v6.16b, v11.16b
+	WORD $0x4ea7f54a // fmin v10.4s, v10.4s, v7.4s
+	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
+	WORD $0x4ea8854a // add v10.4s, v10.4s, v8.4s
+	VUZP1 V10.H8, V10.H8, V10.H8
+	VUZP1 V10.B16, V10.B16, V10.B16
+	ADD R4, R2, R16
+	FMOVS F10, (R16)
+	ADD $4, R4, R4
+	SUB $4, R5, R5
+	CMP $4, R5
+	BGE while5
+endif4:
+	CMP $0, R5
+	BLE endif6
+	MOVD R5, R9
+	VMOVI $0, V11.B16
+	ADD R4<<2, R1, R16
+	CBZ R9, lanes7
+	VLD1.P 4(R16), V11.S[0]
+	CMP $2, R9
+	BLT lanes7
+	VLD1.P 4(R16), V11.S[1]
+	BEQ lanes7
+	VLD1.P 4(R16), V11.S[2]
+	TBZ $2, R9, lanes7
+	VLD1.P 4(R16), V11.S[3]
+lanes7:
+	WORD $0x4e21d96a // scvtf v10.4s, v11.4s
+	VMOVI $0, V11.B16
+	ADD R4<<2, R6, R16
+	CBZ R9, lanes8
+	VLD1.P 4(R16), V11.S[0]
+	CMP $2, R9
+	BLT lanes8
+	VLD1.P 4(R16), V11.S[1]
+	BEQ lanes8
+	VLD1.P 4(R16), V11.S[2]
+	TBZ $2, R9, lanes8
+	VLD1.P 4(R16), V11.S[3]
+lanes8:
+	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
+	VMOVI $0, V11.B16
+	ADD R4<<2, R7, R16
+	CBZ R9, lanes9
+	VLD1.P 4(R16), V11.S[0]
+	CMP $2, R9
+	BLT lanes9
+	VLD1.P 4(R16), V11.S[1]
+	BEQ lanes9
+	VLD1.P 4(R16), V11.S[2]
+	TBZ $2, R9, lanes9
+	VLD1.P 4(R16), V11.S[3]
+lanes9:
+	WORD $0x6e2bdd4a // fmul v10.4s, v10.4s, v11.4s
+	WORD $0x6ea0e54b // fcmgt v11.4s, v10.4s, v0.4s
+	WORD $0x6eeb1c0a // bif v10.16b, v0.16b, v11.16b
+	WORD $0x4ea1f54a // fmin v10.4s, v10.4s, v1.4s
+	WORD $0x4e21894a // frintn v10.4s, v10.4s
+	MOVD R3, R10
+	MOVD R5, R11
+	ADD R4, R10, R10
+repeat10:
+	WORD $0x4f2854a5 // shl v5.4s, v5.4s, #8
+	ADD R11, R10, R12
+	ADD $(-1), R12, R12
+	VLD1 (R12), V5.B[0]
+	SUBS $1, R11
+	BGT repeat10
+	VUXTL V5.B8, V5.H8
+	VUXTL V5.H4, V5.S4
+	WORD $0x6ea484a5 // sub v5.4s, v5.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e22dd4a // fmul v10.4s, v10.4s, v2.4s
+	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
+	WORD $0x4e25d54a // fadd v10.4s, v10.4s, v5.4s
+	WORD $0x6ea6e54b // fcmgt v11.4s, v10.4s, v6.4s
+	WORD $0x6eeb1cca // bif v10.16b, v6.16b, v11.16b
+	WORD $0x4ea7f54a // fmin v10.4s, v10.4s, v7.4s
+	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
+	WORD $0x4ea8854a // add v10.4s, v10.4s, v8.4s
+	VUZP1 V10.H8, V10.H8, V10.H8
+	VUZP1 V10.B16, V10.B16, V10.B16
+repeat11:
+	ADD R4, R2, R10
+	VST1 V10.B[0], (R10)
+	WORD $0x6f38054a // ushr v10.4s, v10.4s, #8
+	ADD $1, R4, R4
+	SUBS $1, R5
+	BGT repeat11
+endif6:
+	MOVD rowArgs_fromStride(R0), R17
+	ADD R17, R1, R1
+	MOVD rowArgs_toStride(R0), R17
+	ADD R17, R2, R2
+	MOVD rowArgs_otherStride(R0), R17
+	ADD R17, R3, R3
+	SUBS $1, R8
+	BGT repeat1
+	RET
+
+// func convertRowsQuantizeNEON(p *rowArgs)
+TEXT ·convertRowsQuantizeNEON(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R26
+	MOVD rowArgs_from(R0), R1
+	MOVD rowArgs_to(R0), R2
+	MOVD rowArgs_other(R0), R3
+	ADD $(rowArgs_scale), R0, R16
+	VLD1R (R16), [V0.S4]
+	ADD $(rowArgs_low), R0, R16
+	VLD1R (R16), [V1.S4]
+	ADD $(rowArgs_high), R0, R16
+	VLD1R (R16), [V2.S4]
+	ADD $(rowArgs_zero), R0, R16
+	VLD1R (R16), [V3.S4]
+	MOVD rowArgs_rows(R0), R6
+repeat1:
+	MOVD $0, R4
+	MOVD rowArgs_cols(R0), R5
+	CMP $16, R5
+	BLT endif2
+while3:
+	ADD R4<<2, R1, R16
+	FMOVQ (R16), F5
+	WORD $0x6e20fca5 // fdiv v5.4s, v5.4s, v0.4s
+	ADD R4<<2, R1, R16
+	FMOVQ 16(R16), F6
+	WORD $0x6e20fcc6 // fdiv v6.4s, v6.4s, v0.4s
+	ADD R4<<2, R1, R16
+	FMOVQ 32(R16), F7
+	WORD $0x6e20fce7 // fdiv v7.4s, v7.4s, v0.4s
+	ADD R4<<2, R1, R16
+	FMOVQ 48(R16), F8
+	WORD $0x6e20fd08 // fdiv v8.4s, v8.4s, v0.4s
+	WORD $0x6ea1e4a9 // fcmgt v9.4s, v5.4s, v1.4s
+	WORD $0x6ee91c25 // bif v5.16b, v1.16b, v9.16b
+	WORD $0x4ea2f4a5 // fmin v5.4s, v5.4s, v2.4s
+	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
+	WORD $0x4ea384a5 // add v5.4s, v5.4s, v3.4s
+	WORD $0x6ea1e4c9 // fcmgt v9.4s, v6.4s, v1.4s
+	WORD $0x6ee91c26 // bif v6.16b, v1.16b, v9.16b
+	WORD $0x4ea2f4c6 // fmin v6.4s, v6.4s, v2.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x4ea384c6 // add v6.4s, v6.4s, v3.4s
+	WORD $0x6ea1e4e9 // fcmgt v9.4s, v7.4s, v1.4s
+	WORD $0x6ee91c27 // bif v7.16b, v1.16b, v9.16b
+	WORD $0x4ea2f4e7 // fmin v7.4s, v7.4s, v2.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	WORD $0x4ea384e7 // add v7.4s, v7.4s, v3.4s
+	WORD $0x6ea1e509 // fcmgt v9.4s, v8.4s, v1.4s
+	WORD $0x6ee91c28 // bif v8.16b, v1.16b, v9.16b
+	WORD $0x4ea2f508 // fmin v8.4s, v8.4s, v2.4s
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	WORD $0x4ea38508 // add v8.4s, v8.4s, v3.4s
+	VUZP1 V6.H8, V5.H8, V5.H8
+	VUZP1 V8.H8, V7.H8, V7.H8
+	VUZP1 V7.B16, V5.B16, V5.B16
+	ADD R4, R2, R16
+	FMOVQ F5, (R16)
+	ADD $16, R4, R4
+	SUB $16, R5, R5
+	CMP $16, R5
+	BGE while3
+endif2:
+	CMP $4, R5
+	BLT endif4
+while5:
+	ADD R4<<2, R1, R16
+	FMOVQ (R16), F5
+	WORD $0x6e20fca5 // fdiv v5.4s, v5.4s, v0.4s
+	WORD $0x6ea1e4a6 // fcmgt v6.4s, v5.4s, v1.4s
+	WORD $0x6ee61c25 // bif v5.16b, v1.16b, v6.16b
+	WORD $0x4ea2f4a5 // fmin v5.4s, v5.4s, v2.4s
+	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
+	WORD $0x4ea384a5 // add v5.4s, v5.4s, v3.4s
+	VUZP1 V5.H8, V5.H8, V5.H8
+	VUZP1 V5.B16, V5.B16, V5.B16
+	ADD R4, R2, R16
+	FMOVS F5, (R16)
+	ADD $4, R4, R4
+	SUB $4, R5, R5
+	CMP $4, R5
+	BGE while5
+endif4:
+	CMP $0, R5
+	BLE endif6
+	MOVD R5, R7
+	VMOVI $0, V5.B16
+	ADD R4<<2, R1, R16
+	CBZ R7, lanes7
+	VLD1.P 4(R16), V5.S[0]
+	CMP $2, R7
+	BLT lanes7
+	VLD1.P 4(R16), V5.S[1]
+	BEQ lanes7
+	VLD1.P 4(R16), V5.S[2]
+	TBZ $2, R7, lanes7
+	VLD1.P 4(R16), V5.S[3]
+lanes7:
+	WORD $0x6e20fca5 // fdiv v5.4s, v5.4s, v0.4s
+	WORD $0x6ea1e4a6 // fcmgt v6.4s, v5.4s, v1.4s
+	WORD $0x6ee61c25 // bif v5.16b, v1.16b, v6.16b
+	WORD $0x4ea2f4a5 // fmin v5.4s, v5.4s, v2.4s
+	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
+	WORD $0x4ea384a5 // add v5.4s, v5.4s, v3.4s
+	VUZP1 V5.H8, V5.H8, V5.H8
+	VUZP1 V5.B16, V5.B16, V5.B16
+repeat8:
+	ADD R4, R2, R8
+	VST1 V5.B[0], (R8)
+	WORD $0x6f3804a5 // ushr v5.4s, v5.4s, #8
+	ADD $1, R4, R4
+	SUBS $1, R5
+	BGT repeat8
+endif6:
+	MOVD rowArgs_fromStride(R0), R17
+	ADD R17, R1, R1
+	MOVD rowArgs_toStride(R0), R17
+	ADD R17, R2, R2
+	MOVD rowArgs_otherStride(R0), R17
+	ADD R17, R3, R3
+	SUBS $1, R6
+	BGT repeat1
+	RET
+
+// func convertRowsDequantizeNEON(p *rowArgs)
+TEXT ·convertRowsDequantizeNEON(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R26
+	MOVD rowArgs_from(R0), R1
+	MOVD rowArgs_to(R0), R2
+	MOVD rowArgs_other(R0), R3
+	ADD $(rowArgs_scale), R0, R16
+	VLD1R (R16), [V0.S4]
+	ADD $(rowArgs_fromZero), R0, R16
+	VLD1R (R16), [V1.S4]
+	MOVD rowArgs_rows(R0), R6
+repeat1:
+	MOVD $0, R4
+	MOVD rowArgs_cols(R0), R5
+	CMP $16, R5
+	BLT endif2
+while3:
+	ADD R4, R1, R16
+	FMOVS (R16), F2
+	VUXTL V2.B8, V2.H8
+	VUXTL V2.H4, V2.S4
+	WORD $0x6ea18442 // sub v2.4s, v2.4s, v1.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	ADD R4<<2, R2, R16
+	FMOVQ F2, (R16)
+	ADD R4, R1, R16
+	FMOVS 4(R16), F3
+	VUXTL V3.B8, V3.H8
+	VUXTL V3.H4, V3.S4
+	WORD $0x6ea18463 // sub v3.4s, v3.4s, v1.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	ADD R4<<2, R2, R16
+	FMOVQ F3, 16(R16)
+	ADD R4, R1, R16
+	FMOVS 8(R16), F4
+	VUXTL V4.B8, V4.H8
+	VUXTL V4.H4, V4.S4
+	WORD $0x6ea18484 // sub v4.4s, v4.4s, v1.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	ADD R4<<2, R2, R16
+	FMOVQ F4, 32(R16)
+	ADD R4, R1, R16
+	FMOVS 12(R16), F5
+	VUXTL V5.B8, V5.H8
+	VUXTL V5.H4, V5.S4
+	WORD $0x6ea184a5 // sub v5.4s, v5.4s, v1.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
+	ADD R4<<2, R2, R16
+	FMOVQ F5, 48(R16)
+	ADD $16, R4, R4
+	SUB $16, R5, R5
+	CMP $16, R5
+	BGE while3
+endif2:
+	CMP $4, R5
+	BLT endif4
+while5:
+	ADD R4, R1, R16
+	FMOVS (R16), F2
+	VUXTL V2.B8, V2.H8
+	VUXTL V2.H4, V2.S4
+	WORD $0x6ea18442 // sub v2.4s, v2.4s, v1.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	ADD R4<<2, R2, R16
+	FMOVQ F2, (R16)
+	ADD $4, R4, R4
+	SUB $4, R5, R5
+	CMP $4, R5
+	BGE while5
+endif4:
+	CMP $0, R5
+	BLE endif6
+	MOVD R5, R7
+	MOVD R1, R8
+	MOVD R5, R9
+	ADD R4, R8, R8
+repeat7:
+	WORD $0x4f285442 // shl v2.4s, v2.4s, #8
+	ADD R9, R8, R10
+	ADD $(-1), R10, R10
+	VLD1 (R10), V2.B[0]
+	SUBS $1, R9
+	BGT repeat7
+	VUXTL V2.B8, V2.H8
+	VUXTL V2.H4, V2.S4
+	WORD $0x6ea18442 // sub v2.4s, v2.4s, v1.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	ADD R4<<2, R2, R16
+	CBZ R7, lanes8
+	VST1.P V2.S[0], 4(R16)
+	CMP $2, R7
+	BLT lanes8
+	VST1.P V2.S[1], 4(R16)
+	BEQ lanes8
+	VST1.P V2.S[2], 4(R16)
+	TBZ $2, R7, lanes8
+	VST1.P V2.S[3], 4(R16)
+lanes8:
+endif6:
+	MOVD rowArgs_fromStride(R0), R17
+	ADD R17, R1, R1
+	MOVD rowArgs_toStride(R0), R17
+	ADD R17, R2, R2
+	MOVD rowArgs_otherStride(R0), R17
+	ADD R17, R3, R3
+	SUBS $1, R6
+	BGT repeat1
+	RET
+
+// func convertRowsAddBytesNEON(p *rowArgs)
+TEXT ·convertRowsAddBytesNEON(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R26
+	MOVD rowArgs_from(R0), R1
+	MOVD rowArgs_to(R0), R2
+	MOVD rowArgs_other(R0), R3
+	ADD $(rowArgs_fromZero), R0, R16
+	VLD1R (R16), [V0.S4]
+	ADD $(rowArgs_scale), R0, R16
+	VLD1R (R16), [V1.S4]
+	ADD $(rowArgs_otherScale), R0, R16
+	VLD1R (R16), [V2.S4]
+	ADD $(rowArgs_otherZero), R0, R16
+	VLD1R (R16), [V3.S4]
+	ADD $(rowArgs_low), R0, R16
+	VLD1R (R16), [V5.S4]
+	ADD $(rowArgs_high), R0, R16
+	VLD1R (R16), [V6.S4]
+	ADD $(rowArgs_zero), R0, R16
+	VLD1R (R16), [V7.S4]
+	MOVD rowArgs_rows(R0), R6
+repeat1:
+	MOVD $0, R4
+	MOVD rowArgs_cols(R0), R5
+	CMP $16, R5
+	BLT endif2
+while3:
+	ADD R4, R1, R16
+	FMOVS (R16), F9
+	VUXTL V9.B8, V9.H8
+	VUXTL V9.H4, V9.S4
+	WORD $0x6ea08529 // sub v9.4s, v9.4s, v0.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	ADD R4, R3, R16
+	FMOVS (R16), F4
+	VUXTL V4.B8, V4.H8
+	VUXTL V4.H4, V4.S4
+	WORD $0x6ea38484 // sub v4.4s, v4.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e21dd29 // fmul v9.4s, v9.4s, v1.4s
+	WORD $0x6e22dc84 // fmul v4.4s, v4.4s, v2.4s
+	WORD $0x4e24d529 // fadd v9.4s, v9.4s, v4.4s
+	ADD R4, R1, R16
+	FMOVS 4(R16), F10
+	VUXTL V10.B8, V10.H8
+	VUXTL V10.H4, V10.S4
+	WORD $0x6ea0854a // sub v10.4s, v10.4s, v0.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	ADD R4, R3, R16
+	FMOVS 4(R16), F4
+	VUXTL V4.B8, V4.H8
+	VUXTL V4.H4, V4.S4
+	WORD $0x6ea38484 // sub v4.4s, v4.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e21dd4a // fmul v10.4s, v10.4s, v1.4s
+	WORD $0x6e22dc84 // fmul v4.4s, v4.4s, v2.4s
+	WORD $0x4e24d54a // fadd v10.4s, v10.4s, v4.4s
+	ADD R4, R1, R16
+	FMOVS 8(R16), F11
+	VUXTL V11.B8, V11.H8
+	VUXTL V11.H4, V11.S4
+	WORD $0x6ea0856b // sub v11.4s, v11.4s, v0.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	ADD R4, R3, R16
+	FMOVS 8(R16), F4
+	VUXTL V4.B8, V4.H8
+	VUXTL V4.H4, V4.S4
+	WORD $0x6ea38484 // sub v4.4s, v4.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e21dd6b // fmul v11.4s, v11.4s, v1.4s
+	WORD $0x6e22dc84 // fmul v4.4s, v4.4s, v2.4s
+	WORD $0x4e24d56b // fadd v11.4s, v11.4s, v4.4s
+	ADD R4, R1, R16
+	FMOVS 12(R16), F12
+	VUXTL V12.B8, V12.H8
+	VUXTL V12.H4, V12.S4
+	WORD $0x6ea0858c // sub v12.4s, v12.4s, v0.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	ADD R4, R3, R16
+	FMOVS 12(R16), F4
+	VUXTL V4.B8, V4.H8
+	VUXTL V4.H4, V4.S4
+	WORD $0x6ea38484 // sub v4.4s, v4.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e21dd8c // fmul v12.4s, v12.4s, v1.4s
+	WORD $0x6e22dc84 // fmul v4.4s, v4.4s, v2.4s
+	WORD $0x4e24d58c // fadd v12.4s, v12.4s, v4.4s
+	WORD $0x6ea5e52d // fcmgt v13.4s, v9.4s, v5.4s
+	WORD $0x6eed1ca9 // bif v9.16b, v5.16b, v13.16b
+	WORD $0x4ea6f529 // fmin v9.4s, v9.4s, v6.4s
+	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
+	WORD $0x4ea78529 // add v9.4s, v9.4s, v7.4s
+	WORD $0x6ea5e54d // fcmgt v13.4s, v10.4s, v5.4s
+	WORD $0x6eed1caa // bif v10.16b, v5.16b, v13.16b
+	WORD $0x4ea6f54a // fmin v10.4s, v10.4s, v6.4s
+	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
+	WORD $0x4ea7854a // add v10.4s, v10.4s, v7.4s
+	WORD $0x6ea5e56d // fcmgt v13.4s, v11.4s, v5.4s
+	WORD $0x6eed1cab // bif v11.16b, v5.16b, v13.16b
+	WORD $0x4ea6f56b // fmin v11.4s, v11.4s, v6.4s
+	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
+	WORD $0x4ea7856b // add v11.4s, v11.4s, v7.4s
+	WORD $0x6ea5e58d // fcmgt v13.4s, v12.4s, v5.4s
+	WORD $0x6eed1cac // bif v12.16b, v5.16b, v13.16b
+	WORD $0x4ea6f58c // fmin v12.4s, v12.4s, v6.4s
+	WORD $0x4e21a98c // fcvtns v12.4s, v12.4s
+	WORD $0x4ea7858c // add v12.4s, v12.4s, v7.4s
+	VUZP1 V10.H8, V9.H8, V9.H8
+	VUZP1 V12.H8, V11.H8, V11.H8
+	VUZP1 V11.B16, V9.B16, V9.B16
+	ADD R4, R2, R16
+	FMOVQ F9, (R16)
+	ADD $16, R4, R4
+	SUB $16, R5, R5
+	CMP $16, R5
+	BGE while3
+endif2:
+	CMP $4, R5
+	BLT endif4
+while5:
+	ADD R4, R1, R16
+	FMOVS (R16), F9
+	VUXTL V9.B8, V9.H8
+	VUXTL V9.H4, V9.S4
+	WORD $0x6ea08529 // sub v9.4s, v9.4s, v0.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	ADD R4, R3, R16
+	FMOVS (R16), F4
+	VUXTL V4.B8, V4.H8
+	VUXTL V4.H4, V4.S4
+	WORD $0x6ea38484 // sub v4.4s, v4.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e21dd29 // fmul v9.4s, v9.4s, v1.4s
+	WORD $0x6e22dc84 // fmul v4.4s, v4.4s, v2.4s
+	WORD $0x4e24d529 // fadd v9.4s, v9.4s, v4.4s
+	WORD $0x6ea5e52a // fcmgt v10.4s, v9.4s, v5.4s
+	WORD $0x6eea1ca9 // bif v9.16b, v5.16b, v10.16b
+	WORD $0x4ea6f529 // fmin v9.4s, v9.4s, v6.4s
+	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
+	WORD $0x4ea78529 // add v9.4s, v9.4s, v7.4s
+	VUZP1 V9.H8, V9.H8, V9.H8
+	VUZP1 V9.B16, V9.B16, V9.B16
+	ADD R4, R2, R16
+	FMOVS F9, (R16)
+	ADD $4, R4, R4
+	SUB $4, R5, R5
+	CMP $4, R5
+	BGE while5
+endif4:
+	CMP $0, R5
+	BLE endif6
+	MOVD R5, R7
+	MOVD R1, R8
+	MOVD R5, R9
+	ADD R4, R8, R8
+repeat7:
+	WORD $0x4f285529 // shl v9.4s, v9.4s, #8
+	ADD R9, R8, R10
+	ADD $(-1), R10, R10
+	VLD1 (R10), V9.B[0]
+	SUBS $1, R9
+	BGT repeat7
+	VUXTL V9.B8, V9.H8
+	VUXTL V9.H4, V9.S4
+	WORD $0x6ea08529 // sub v9.4s, v9.4s, v0.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	MOVD R3, R8
+	MOVD R5, R9
+	ADD R4, R8, R8
+repeat8:
+	WORD $0x4f285484 // shl v4.4s, v4.4s, #8
+	ADD R9, R8, R10
+	ADD $(-1), R10, R10
+	VLD1 (R10), V4.B[0]
+	SUBS $1, R9
+	BGT repeat8
+	VUXTL V4.B8, V4.H8
+	VUXTL V4.H4, V4.S4
+	WORD $0x6ea38484 // sub v4.4s, v4.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e21dd29 // fmul v9.4s, v9.4s, v1.4s
+	WORD $0x6e22dc84 // fmul v4.4s, v4.4s, v2.4s
+	WORD $0x4e24d529 // fadd v9.4s, v9.4s, v4.4s
+	WORD $0x6ea5e52a // fcmgt v10.4s, v9.4s, v5.4s
+	WORD $0x6eea1ca9 // bif v9.16b, v5.16b, v10.16b
+	WORD $0x4ea6f529 // fmin v9.4s, v9.4s, v6.4s
+	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
+	WORD $0x4ea78529 // add v9.4s, v9.4s, v7.4s
+	VUZP1 V9.H8, V9.H8, V9.H8
+	VUZP1 V9.B16, V9.B16, V9.B16
+repeat9:
+	ADD R4, R2, R8
+	VST1 V9.B[0], (R8)
+	WORD $0x6f380529 // ushr v9.4s, v9.4s, #8
+	ADD $1, R4, R4
+	SUBS $1, R5
+	BGT repeat9
+endif6:
+	MOVD rowArgs_fromStride(R0), R17
+	ADD R17, R1, R1
+	MOVD rowArgs_toStride(R0), R17
+	ADD R17, R2, R2
+	MOVD rowArgs_otherStride(R0), R17
+	ADD R17, R3, R3
+	SUBS $1, R6
+	BGT repeat1
+	RET
+
+// func convertRowsExtremesNEON(p *rowArgs)
+TEXT ·convertRowsExtremesNEON(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R26
+	MOVD rowArgs_from(R0), R1
+	MOVD rowArgs_to(R0), R2
+	MOVD rowArgs_other(R0), R3
+	VMOVI $0, V0.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V7.B16
+	MOVD rowArgs_rows(R0), R6
+repeat1:
+	MOVD $0, R4
+	MOVD rowArgs_cols(R0), R5
+	CMP $16, R5
+	BLT endif2
+while3:
+	ADD R4<<2, R1, R16
+	FMOVQ (R16), F8
+	WORD $0x6ea8e40c // fcmgt v12.4s, v0.4s, v8.4s
+	WORD $0x6eac1d00 // bit v0.16b, v8.16b, v12.16b
+	WORD $0x6ea4e50c // fcmgt v12.4s, v8.4s, v4.4s
+	WORD $0x6eac1d04 // bit v4.16b, v8.16b, v12.16b
+	ADD R4<<2, R1, R16
+	FMOVQ 16(R16), F9
+	WORD $0x6ea9e42c // fcmgt v12.4s, v1.4s, v9.4s
+	WORD $0x6eac1d21 // bit v1.16b, v9.16b, v12.16b
+	WORD $0x6ea5e52c // fcmgt v12.4s, v9.4s, v5.4s
+	WORD $0x6eac1d25 // bit v5.16b, v9.16b, v12.16b
+	ADD R4<<2, R1, R16
+	FMOVQ 32(R16), F10
+	WORD $0x6eaae44c // fcmgt v12.4s, v2.4s, v10.4s
+	WORD $0x6eac1d42 // bit v2.16b, v10.16b, v12.16b
+	WORD $0x6ea6e54c // fcmgt v12.4s, v10.4s, v6.4s
+	WORD $0x6eac1d46 // bit v6.16b, v10.16b, v12.16b
+	ADD R4<<2, R1, R16
+	FMOVQ 48(R16), F11
+	WORD $0x6eabe46c // fcmgt v12.4s, v3.4s, v11.4s
+	WORD $0x6eac1d63 // bit v3.16b, v11.16b, v12.16b
+	WORD $0x6ea7e56c // fcmgt v12.4s, v11.4s, v7.4s
+	WORD $0x6eac1d67 // bit v7.16b, v11.16b, v12.16b
+	ADD $16, R4, R4
+	SUB $16, R5, R5
+	CMP $16, R5
+	BGE while3
+endif2:
+	CMP $4, R5
+	BLT endif4
+while5:
+	ADD R4<<2, R1, R16
+	FMOVQ (R16), F8
+	WORD $0x6ea8e409 // fcmgt v9.4s, v0.4s, v8.4s
+	WORD $0x6ea91d00 // bit v0.16b, v8.16b, v9.16b
+	WORD $0x6ea4e509 // fcmgt v9.4s, v8.4s, v4.4s
+	WORD $0x6ea91d04 // bit v4.16b, v8.16b, v9.16b
+	ADD $4, R4, R4
+	SUB $4, R5, R5
+	CMP $4, R5
+	BGE while5
+endif4:
+	CMP $0, R5
+	BLE endif6
+	MOVD R5, R7
+	VMOVI $0, V8.B16
+	ADD R4<<2, R1, R16
+	CBZ R7, lanes7
+	VLD1.P 4(R16), V8.S[0]
+	CMP $2, R7
+	BLT lanes7
+	VLD1.P 4(R16), V8.S[1]
+	BEQ lanes7
+	VLD1.P 4(R16), V8.S[2]
+	TBZ $2, R7, lanes7
+	VLD1.P 4(R16), V8.S[3]
+lanes7:
+	WORD $0x6ea8e409 // fcmgt v9.4s, v0.4s, v8.4s
+	WORD $0x6ea91d00 // bit v0.16b, v8.16b, v9.16b
+	WORD $0x6ea4e509 // fcmgt v9.4s, v8.4s, v4.4s
+	WORD $0x6ea91d04 // bit v4.16b, v8.16b, v9.16b
+endif6:
+	MOVD rowArgs_fromStride(R0), R17
+	ADD R17, R1, R1
+	MOVD rowArgs_toStride(R0), R17
+	ADD R17, R2, R2
+	MOVD rowArgs_otherStride(R0), R17
+	ADD R17, R3, R3
+	SUBS $1, R6
+	BGT repeat1
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
+	WORD $0x4ea3f400 // fmin v0.4s, v0.4s, v3.4s
+	WORD $0x4e27f484 // fmax v4.4s, v4.4s, v7.4s
+	WORD $0x6ea0f400 // fminp v0.4s, v0.4s, v0.4s
+	WORD $0x6ea0f400 // fminp v0.4s, v0.4s, v0.4s
+	WORD $0x6e24f484 // fmaxp v4.4s, v4.4s, v4.4s
+	WORD $0x6e24f484 // fmaxp v4.4s, v4.4s, v4.4s
+	FMOVS F0, rowArgs_low(R0)
+	FMOVS F4, rowArgs_high(R0)
+	RET
+
+DATA constants<>+0(SB)/8, $0x0000000100000000
+DATA constants<>+8(SB)/8, $0x0000000300000002
+DATA constants<>+16(SB)/8, $0x8080808080808080
+DATA constants<>+24(SB)/8, $0x8080808080808080
+GLOBL constants<>(SB), RODATA|NOPTR, $32

@@ -2,6 +2,7 @@ package qgemm
 
 import (
 	"github.com/onnxrun/onnxrun/exec/cpu/internal/act"
+	"github.com/onnxrun/onnxrun/exec/cpu/internal/isa"
 	"github.com/onnxrun/onnxrun/internal/dense"
 )
 
@@ -59,8 +60,12 @@ func (p *Plan) prepare(input Quantization) {
 		return
 	}
 	p.prepared = wanted
+	zero := int32(input.Zero)
+	if p.level == isa.NEON && !p.channelwise {
+		zero -= 128 // SDOT multiplies signed bytes, so the kernel takes that off every input
+	}
 	for i, total := range p.totals {
-		p.initial[i], p.factors[i] = p.bias[i]-int32(input.Zero)*total, input.Scale*p.scales[i]
+		p.initial[i], p.factors[i] = p.bias[i]-zero*total, input.Scale*p.scales[i]
 	}
 	if wanted.divisor != 1 {
 		for i := range p.factors {

@@ -108,7 +108,7 @@ func (l layer) sums() []int32 {
 // everywhere runs the layer on each level and on one and two threads, into a fresh output each time.
 func (l layer) everywhere(t *testing.T, pack func(isa.Level) *Filter, fresh func() *Output, check func(*Output, isa.Level)) {
 	t.Helper()
-	for _, level := range isa.Available() {
+	for _, level := range kerneltest.Levels(t) {
 		plan := pack(level).Plan(l.Shape)
 		for threads := 1; threads <= 2; threads++ {
 			team, out := kerneltest.Team(t, threads), fresh()

@@ -20,10 +20,10 @@ const (
 	maximum          // no weights: the greatest of the column's own channel
 )
 
-// kernelLevel returns the level whose kernels run. Those for AVX-512 need VNNI.
+// kernelLevel returns the level whose kernels run. Those for AVX-512 and NEON need dot products.
 func kernelLevel(level isa.Level) isa.Level {
 	switch {
-	case level.VNNI():
+	case level.ByteDots():
 		return level
 	case level == isa.AVX2 || level == isa.AVX512:
 		return isa.AVX2
@@ -37,7 +37,7 @@ func HasAssembly(level isa.Level) bool { return kernelLevel(level) != isa.Generi
 
 // tileShape returns the size of the largest tile.
 func tileShape(level isa.Level) (rows, vectors int) {
-	if level == isa.AVX512 {
+	if level == isa.AVX512 || level == isa.NEON {
 		return 6, 4
 	}
 	return 4, 2

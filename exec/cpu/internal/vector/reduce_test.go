@@ -165,7 +165,7 @@ func TestFloat16Conversion(t *testing.T) {
 	for i := range halves {
 		halves[i] = tensor.F16(i * step)
 	}
-	floats := kerneltest.Clone(t, slices.Concat(landmarks[:len(landmarks)-1], []float32{2049, 2051, 65519, 65520, 3e-8}, kerneltest.Random(t, 1, 100)))
+	floats := kerneltest.Clone(t, slices.Concat(landmarks[:len(landmarks)-1], []float32{2051, 65519, 65520, 3e-8}, kerneltest.Random(t, 1, 100)))
 	for _, level := range kerneltest.Levels(t) {
 		c, wide, narrow := NewConverter(level), kerneltest.Floats(t, len(halves)), kerneltest.AtEnd[tensor.F16](t, len(floats))
 		c.Widen(kerneltest.Team(t, 2), wide, halves)
@@ -174,6 +174,15 @@ func TestFloat16Conversion(t *testing.T) {
 		for i, x := range floats {
 			require.Equal(t, tensor.ToF16(x), narrow[i], "%v on %v", x, level)
 		}
+	}
+}
+
+// This is a test of its own so that tools/emulate-avx512 can skip it under Bochs, which rounds such a tie up.
+func TestFloat16TieRoundsDownToEven(t *testing.T) {
+	for _, level := range kerneltest.Levels(t) {
+		narrow := make([]tensor.F16, lineFloats)
+		NewConverter(level).Narrow(nil, narrow, slices.Repeat([]float32{2049}, lineFloats))
+		require.Equal(t, slices.Repeat([]tensor.F16{tensor.ToF16(2048)}, lineFloats), narrow, level)
 	}
 }
 

@@ -80,7 +80,7 @@ func (r *rows) with(op func(vm.Vec, vm.Source, vm.Source), x vm.Vec, row vm.Scal
 
 func xmm(v vm.Vec) string { return fmt.Sprint("X", v.Number()) }
 
-// eachTailByte stands in for the byte masks that AVX2 lacks. It goes from the last byte to the first.
+// eachTailByte stands in for the byte masks that AVX2 and NEON lack. It goes from the last byte to the first.
 func (r *rows) eachTailByte(row vm.Scalar, body func(at vm.Mem)) {
 	r.Scope(func() {
 		first, n := r.Copy(row), r.Copy(r.left)
@@ -96,6 +96,8 @@ func (r *rows) centred(x vm.Vec, row vm.Scalar, i int, zero vm.Vec) {
 		r.LoadBytes(x, r.at(row, i, 1))
 	case r.ISA == vm.AVX512:
 		r.Raw("VPMOVZXBD.Z", r.at(row, i, 1), r.tail, x)
+	case r.ISA == vm.NEON:
+		r.loadTailNEON(x, row)
 	default:
 		r.eachTailByte(row, func(at vm.Mem) {
 			r.Raw("VPSLLQ", vm.Imm(8), xmm(x), xmm(x))
@@ -107,11 +109,24 @@ func (r *rows) centred(x vm.Vec, row vm.Scalar, i int, zero vm.Vec) {
 	r.ToFloat(x, x)
 }
 
+// keep sets d to x where the condition, LT or GT, holds between x and bound, and elsewhere to bound,
+// also where x is NaN.
+func (r *rows) keep(d, x vm.Vec, c vm.Cond, bound vm.Vec) {
+	switch {
+	case r.ISA == vm.NEON: // whose minimum and maximum keep every NaN
+		r.Select(d, x, c, bound, x, bound)
+	case c == vm.LT:
+		r.Min(d, x, bound)
+	default:
+		r.Max(d, x, bound)
+	}
+}
+
 // limiter returns the function that clamps x between two fields. NaN becomes the lower one.
 func (r *rows) limiter(low, high string) func(x vm.Vec) {
 	lo, hi := r.constant(low), r.constant(high)
 	return func(x vm.Vec) {
-		r.Max(x, x, lo)
+		r.keep(x, x, vm.GT, lo)
 		r.Min(x, x, hi)
 	}
 }
@@ -125,7 +140,9 @@ func (r *rows) byteWriter() func(xs []vm.Vec) {
 	for i := range groups {
 		groups[i] = uint32(i%(r.Lanes/4)*4 + i/(r.Lanes/4))
 	}
-	r.Raw("VMOVUPS", r.Table(groups...), order)
+	if r.ISA != vm.NEON {
+		r.Raw("VMOVUPS", r.Table(groups...), order)
+	}
 	return func(xs []vm.Vec) {
 		for _, x := range xs {
 			limit(x)
@@ -134,6 +151,8 @@ func (r *rows) byteWriter() func(xs []vm.Vec) {
 		}
 		x, to := xs[0], r.at(r.to, 0, 1)
 		switch {
+		case r.ISA == vm.NEON:
+			r.storeBytesNEON(to, xs)
 		case len(xs) == unroll:
 			r.Raw("VPACKSSDW", xs[1], x, x)
 			r.Raw("VPACKSSDW", xs[3], xs[2], xs[2])
@@ -265,8 +284,8 @@ func (r *rows) extremes() {
 	r.sweep(func(xs []vm.Vec) {
 		for i, x := range xs {
 			r.Load(x, r.at(r.from, i, 4), r.tail)
-			r.Min(lows[i], x, lows[i])
-			r.Max(highs[i], x, highs[i])
+			r.keep(lows[i], x, vm.LT, lows[i])
+			r.keep(highs[i], x, vm.GT, highs[i])
 		}
 	})
 	for i := 1; i < unroll; i++ {

@@ -131,45 +131,54 @@ func (t *tile) prefetching(body func(prefetch func())) {
 }
 
 // multiply adds a quad of each row, times the next weights, to the vectors from first on.
-func (t *tile) multiply(offset vm.Scalar, first, vectors int, ones vm.Vec) {
+func (t *tile) multiply(offset vm.Scalar, first, vectors int, constant vm.Vec) {
 	t.Scope(func() {
 		ws, quad := t.weights(vectors), t.Vec()
 		for r, x := range t.x {
 			t.Move(quad, x.Index(offset, 1).Splat())
+			if t.ISA == vm.NEON {
+				t.Xor(quad, quad, constant)
+			}
 			for v, w := range ws {
-				sum := t.sums[r][first+v]
-				if t.ISA == vm.AVX512 {
+				switch sum := t.sums[r][first+v]; t.ISA {
+				case vm.AVX512:
 					t.Raw("VPDPBUSD", w, quad, sum)
-					continue
+				case vm.NEON:
+					t.signedDot(sum, w, quad)
+				default:
+					t.Scope(func() {
+						product := t.Vec()
+						t.Raw("VPMADDUBSW", w, quad, product)
+						t.Raw("VPMADDWD", constant, product, product)
+						t.AddInt(sum, sum, product)
+					})
 				}
-				t.Scope(func() {
-					product := t.Vec()
-					t.Raw("VPMADDUBSW", w, quad, product)
-					t.Raw("VPMADDWD", ones, product, product)
-					t.AddInt(sum, sum, product)
-				})
 			}
 		}
 	})
 }
 
-func (t *tile) ones() (ones vm.Vec) {
-	if t.ISA == vm.AVX2 {
-		ones = t.Hold(wordOnes)
+// constant holds what multiply needs: on NEON, the bits that make the inputs signed.
+func (t *tile) constant() (v vm.Vec) {
+	switch t.ISA {
+	case vm.AVX2:
+		v = t.Hold(wordOnes)
+	case vm.NEON:
+		v = t.Hold(byteSigns)
 	}
-	return ones
+	return v
 }
 
 func (t *tile) dot() {
 	t.start()
-	ones := t.ones()
+	constant := t.constant()
 	t.prefetching(func(prefetch func()) {
 		t.walk(1, func(offsets []vm.Scalar) {
 			prefetch()
-			t.multiply(offsets[0], 0, t.vectors, ones)
+			t.multiply(offsets[0], 0, t.vectors, constant)
 		})
 	})
-	t.remainders(ones)
+	t.remainders(constant)
 }
 
 // paired adds the products of two quads as words, and so widens half as often as dot.
@@ -194,11 +203,11 @@ func (t *tile) paired() {
 			}
 		})
 	})
-	t.remainders(t.ones())
+	t.remainders(t.constant())
 }
 
 // remainders adds the parts of the weights that did not fit in the panel's body.
-func (t *tile) remainders(ones vm.Vec) {
+func (t *tile) remainders(constant vm.Vec) {
 	list, left, offset, offsets := t.Arg("remainders"), t.Scalar(), t.Scalar(), t.Arg("offsets")
 	pop := func(to vm.Scalar) {
 		t.Set(to, list.At(0))
@@ -210,7 +219,7 @@ func (t *tile) remainders(ones vm.Vec) {
 			t.Repeat(left, func() {
 				pop(offset)
 				t.Set(offset, offsets.Index(offset, 8))
-				t.multiply(offset, v, 1, ones)
+				t.multiply(offset, v, 1, constant)
 			})
 		})
 	}
@@ -225,13 +234,17 @@ func (t *tile) eachChannel(offset vm.Scalar, body func(v int, sum, x vm.Vec)) {
 	})
 }
 
-// depthwise multiplies words, as the upper word of each widened byte is zero.
+// depthwise multiplies words on x86, as the upper word of each widened byte is zero.
 func (t *tile) depthwise() {
 	t.start()
 	t.walk(1, func(offsets []vm.Scalar) {
 		ws := t.weights(t.vectors)
 		t.eachChannel(offsets[0], func(v int, sum, x vm.Vec) {
-			t.Raw("VPMADDWD", ws[v], x, x)
+			if t.ISA == vm.NEON {
+				t.MulInt(x, x, ws[v])
+			} else {
+				t.Raw("VPMADDWD", ws[v], x, x)
+			}
 			t.AddInt(sum, sum, x)
 		})
 	})

@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// as spells a register with an arrangement, or with a lane, for Go's assembler.
-func (v Vec) as(arrangement string) string { return fmt.Sprintf("V%d.%s", v.n, arrangement) }
+// As spells a register with an arrangement, or with a lane, for Go's arm64 assembler.
+func (v Vec) As(arrangement string) string { return fmt.Sprintf("V%d.%s", v.n, arrangement) }
 
 func (x arm) constant(words ...uint32) Mem { return armPool.At(x.file.constant(words)) }
 
@@ -19,17 +19,17 @@ func (x arm) move(d Vec, a Source) {
 	switch a := a.(type) {
 	case Vec:
 		if a != d {
-			x.Raw("VMOV", a.as("B16"), d.as("B16"))
+			x.Raw("VMOV", a.As("B16"), d.As("B16"))
 		}
 	case Mem:
 		x.Raw("FMOVQ", x.unindexed(a), d)
 	case Splat:
-		x.Raw("VLD1R", x.bare(a.mem), "["+d.as("S4")+"]")
+		x.Raw("VLD1R", x.bare(a.mem), "["+d.As("S4")+"]")
 	case Lane:
-		x.Raw("VDUP", a.vec.as(fmt.Sprintf("S[%d]", a.index)), d.as("S4"))
+		x.Raw("VDUP", a.vec.As(fmt.Sprintf("S[%d]", a.index)), d.As("S4"))
 	case Const:
 		if a == 0 {
-			x.Raw("VMOVI", Imm(0), d.as("B16"))
+			x.Raw("VMOVI", Imm(0), d.As("B16"))
 		} else {
 			x.move(d, x.constant(slices.Repeat([]uint32{uint32(a)}, x.Lanes)...))
 		}
@@ -40,7 +40,7 @@ func (x arm) move(d Vec, a Source) {
 // The access is one instruction, which moves the address on.
 func (x arm) eachLane(v Vec, a Mem, k Mask, access func(lane string, next Mem)) {
 	n, done := Scalar(k), x.Label("lanes")
-	lane := func(i int) { access(v.as(fmt.Sprintf("S[%d]", i)), armAddress.At(4)) }
+	lane := func(i int) { access(v.As(fmt.Sprintf("S[%d]", i)), armAddress.At(4)) }
 	x.address(armAddress, a)
 	x.Raw("CBZ", n, done)
 	lane(0)
@@ -74,8 +74,8 @@ func (x arm) storeLane(d Mem, a Vec) { x.Raw("FMOVS", a, x.unindexed(d)) }
 
 func (x arm) loadBytes(d Vec, a Mem) {
 	x.Raw("FMOVS", x.unindexed(a), d)
-	x.Raw("VUXTL", d.as("B8"), d.as("H8"))
-	x.Raw("VUXTL", d.as("H4"), d.as("S4"))
+	x.Raw("VUXTL", d.As("B8"), d.As("H8"))
+	x.Raw("VUXTL", d.As("H4"), d.As("S4"))
 }
 
 func (x arm) loadHalves(d Vec, a Mem) {
@@ -153,7 +153,7 @@ func (x arm) choose(d Vec, a Source, c Cond, b, yes, no Source) {
 
 func (x arm) blend(d Vec, k Mask, yes Vec, no Source) {
 	inside := x.Vec()
-	x.Raw("VDUP", Scalar(k), inside.as("S4"))
+	x.Raw("VDUP", Scalar(k), inside.As("S4"))
 	x.Scope(func() { x.combine(armCMGT, inside, inside, x.laneNumbers()) })
 	x.merge(d, inside, yes, no)
 }
