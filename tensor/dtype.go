@@ -2,6 +2,7 @@ package tensor
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/onnxrun/onnxrun/internal/minifloat"
 )
@@ -79,7 +80,16 @@ type F16 uint16
 func ToF16(x float32) F16 { return F16(minifloat.Float16.Encode(float64(x), false)) }
 
 // Float32 returns the value of h.
-func (h F16) Float32() float32 { return float32(minifloat.Float16.Decode(uint16(h))) }
+func (h F16) Float32() float32 {
+	sign, magnitude := uint32(h&0x8000)<<16, uint32(h&0x7fff)
+	bits := magnitude<<13 + (127-15)<<23
+	if magnitude < 0x400 { // subnormal
+		bits = math.Float32bits(float32(magnitude) * 0x1p-24)
+	} else if magnitude >= 0x7c00 { // infinite or NaN
+		bits |= 0xff << 23
+	}
+	return math.Float32frombits(sign | bits)
+}
 
 // BF16 is an element of a BFloat16 tensor: the upper half of a float32's bits.
 type BF16 uint16
@@ -88,7 +98,7 @@ type BF16 uint16
 func ToBF16(x float32) BF16 { return BF16(minifloat.BFloat16.Encode(float64(x), false)) }
 
 // Float32 returns the value of h.
-func (h BF16) Float32() float32 { return float32(minifloat.BFloat16.Decode(uint16(h))) }
+func (h BF16) Float32() float32 { return math.Float32frombits(uint32(h) << 16) }
 
 // Element is a Go type that a tensor can hold.
 type Element interface {

@@ -7,37 +7,41 @@ import (
 	"github.com/onnxrun/onnxrun/tensor"
 )
 
-// sortKeys returns, for each element, a key that is smaller the sooner the
-// element comes in rising or falling order. NaN is above every number, and the
-// two zeros are equal.
 func sortKeys(x *tensor.Tensor, falling bool) []uint64 {
+	keys := dense.New(tensor.Uint64, x.Len())
+	return SortKeys(dense.Bytes(keys), x.DType(), dense.Bytes(x), falling)
+}
+
+// SortKeys returns, for each element, a key that is smaller the sooner the
+// element comes in rising or falling order. NaN is above every number, and the
+// two zeros are equal. The keys are made in buffer.
+func SortKeys(buffer []byte, dtype tensor.DType, data []byte, falling bool) []uint64 {
 	const signBit = 1 << 63
-	var keys []uint64
-	switch {
-	case dense.IsFloat(x.DType()):
-		keys = make([]uint64, x.Len())
-		for i, f := range dense.Float64s(x) {
-			switch {
-			case math.IsNaN(f):
-				keys[i] = math.MaxUint64
-			case f < 0:
-				keys[i] = ^math.Float64bits(f)
-			default:
-				keys[i] = math.Float64bits(f) | signBit
-			}
-		}
-	case dense.Signed.Has(x.DType()):
-		keys = dense.Read[uint64](x)
-		for i := range keys {
-			keys[i] ^= signBit
-		}
-	default:
-		keys = dense.Read[uint64](x)
-	}
+	var flip uint64
 	if falling {
-		for i := range keys {
-			keys[i] = ^keys[i]
+		flip = math.MaxUint64
+	}
+	keys := dense.As[uint64](buffer)[:len(data)/dtype.Size()]
+	if !dense.IsFloat(dtype) {
+		if dense.Signed.Has(dtype) {
+			flip ^= signBit
 		}
+		dense.Decode(keys, dtype, data)
+		for i := range keys {
+			keys[i] ^= flip
+		}
+		return keys
+	}
+	floats := dense.As[float64](buffer)[:len(keys)]
+	dense.Decode(floats, dtype, data)
+	for i, f := range floats {
+		bits := math.Float64bits(f)
+		negative := uint64(int64(bits) >> 63)
+		key := signBit + (bits&^signBit ^ negative) - negative // the magnitude, either side of the middle
+		if math.IsNaN(f) {
+			key = math.MaxUint64
+		}
+		keys[i] = key ^ flip
 	}
 	return keys
 }

@@ -44,6 +44,18 @@ func init() {
 	define("ReduceLogSumExp", 18, dense.Numbers, reducer{floats: logSumExp})
 }
 
+// OnFloats returns the function of a run that is not empty, for a kernel to apply.
+// It is nil if elements of the given type do not go through float64.
+func (op *Reduce) OnFloats(dtype tensor.DType) func([]float64) float64 {
+	if op.ints != nil && !dense.IsFloat(dtype) {
+		return nil
+	}
+	return op.floats
+}
+
+// OnInts is OnFloats for the integers that int64 holds.
+func (op *Reduce) OnInts() func([]int64) int64 { return op.ints }
+
 // fill reduces each run of n elements of x to an element of y.
 func (r *reducer) fill(y, x *tensor.Tensor, n int) {
 	switch dtype := x.DType(); {

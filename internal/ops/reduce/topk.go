@@ -62,33 +62,39 @@ func (op *TopK) Eval(c *graph.Call) error {
 	axis := ops.Wrap(op.Axis, len(x.Shape()))
 	outer, n, inner := dense.Split(x.Shape(), axis)
 	k, keys := values.Shape()[axis], sortKeys(x, op.Largest)
-	buffer := make([]candidate, 0, min(2*k, n))
+	buffer := make([]Candidate, 0, min(2*k, n))
 	for lane := range outer * inner {
 		from, to := lane/inner*n*inner+lane%inner, lane/inner*k*inner+lane%inner
-		for i, winner := range smallest(buffer, keys[from:], n, inner, k) {
-			dense.Copy(values, to+i*inner, x, from+winner.position*inner, 1)
-			positions[to+i*inner] = int64(winner.position)
+		for i, winner := range Smallest(buffer, keys[from:], n, inner, k) {
+			dense.Copy(values, to+i*inner, x, from+winner.Position*inner, 1)
+			positions[to+i*inner] = int64(winner.Position)
 		}
 	}
 	return nil
 }
 
-type candidate struct {
+// Candidate is an element in the running for the top k.
+type Candidate struct {
 	key      uint64
-	position int
+	Position int
 }
 
-// smallest returns the k smallest of n strided keys, in order. Candidates pile
+// Smallest returns the k smallest of n strided keys, in order. Candidates pile
 // up in the buffer, and are cut back to k whenever there are twice that many.
-func smallest(buffer []candidate, keys []uint64, n, stride, k int) []candidate {
+func Smallest(buffer []Candidate, keys []uint64, n, stride, k int) []Candidate {
 	cut := func() {
-		slices.SortFunc(buffer, func(a, b candidate) int { return cmp.Or(cmp.Compare(a.key, b.key), a.position-b.position) })
+		slices.SortFunc(buffer, func(a, b Candidate) int {
+			if a.key == b.key {
+				return a.Position - b.Position
+			}
+			return cmp.Compare(a.key, b.key)
+		})
 		buffer = buffer[:k]
 	}
 	for i := range n {
 		// From the first cut on, buffer[k-1] is the one to beat.
 		if key := keys[i*stride]; i < 2*k || key < buffer[k-1].key {
-			if buffer = append(buffer, candidate{key, i}); len(buffer) == 2*k {
+			if buffer = append(buffer, Candidate{key, i}); len(buffer) == 2*k {
 				cut()
 			}
 		}

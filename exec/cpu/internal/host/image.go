@@ -1,18 +1,29 @@
 package host
 
 import (
+	"slices"
+
 	"github.com/onnxrun/onnxrun/exec/cpu/internal/pool"
 	"github.com/onnxrun/onnxrun/internal/backend"
 	"github.com/onnxrun/onnxrun/internal/dense"
 	"github.com/onnxrun/onnxrun/internal/fuse"
 	"github.com/onnxrun/onnxrun/internal/graph"
+	convop "github.com/onnxrun/onnxrun/internal/ops/conv"
 	"github.com/onnxrun/onnxrun/internal/ops/norm"
 	poolop "github.com/onnxrun/onnxrun/internal/ops/pool"
+	"github.com/onnxrun/onnxrun/internal/ops/sample"
 	"github.com/onnxrun/onnxrun/internal/ops/window"
 	"github.com/onnxrun/onnxrun/internal/rewrite"
 )
 
-func init() { binds(bindChannelsLast) }
+func init() {
+	compiles(func(d *device, n *graph.Node, wrapper fuse.ChannelsLast) (*kernel, error) {
+		if op, ok := wrapper.Op.(*convop.DeformConv); ok {
+			return compileDeformable(d, n, op)
+		}
+		return &kernel{bind: func(s site) (*backend.Launch, error) { return bindChannelsLast(s, wrapper), nil }}, nil
+	})
+}
 
 // poolChannelsLast puts MaxPool and AveragePool between transposes.
 func poolChannelsLast(c *rewrite.Context, n *graph.Node) []*graph.Value {
@@ -20,9 +31,19 @@ func poolChannelsLast(c *rewrite.Context, n *graph.Node) []*graph.Value {
 		len(n.Outputs) > 1 && n.Outputs[1].IsUsed() {
 		return nil
 	}
-	rank := n.Inputs[0].Rank()
-	y := c.Own(n.Type, fuse.ChannelsLast{Op: n.Op, Images: []int{0}}, 1, c.Transpose(n.Inputs[0], fuse.ToLast(rank)...))[0]
-	return rewrite.To(c.Transpose(y, fuse.ToFirst(rank)...), nil)[:len(n.Outputs)]
+	return rewrite.To(betweenTransposes(c, n, 0), nil)[:len(n.Outputs)]
+}
+
+// betweenTransposes returns n's first output as computed channels-last. The listed
+// inputs are images, or omitted.
+func betweenTransposes(c *rewrite.Context, n *graph.Node, images ...int) *graph.Value {
+	rank, inputs := n.Inputs[0].Rank(), slices.Clone(n.Inputs)
+	for _, i := range images {
+		if n.Input(i) != nil {
+			inputs[i] = c.Transpose(inputs[i], fuse.ToLast(rank)...)
+		}
+	}
+	return c.Transpose(c.Own(n.Type, fuse.ChannelsLast{Op: n.Op, Images: images}, 1, inputs...)[0], fuse.ToFirst(rank)...)
 }
 
 func bindChannelsLast(s site, wrapper fuse.ChannelsLast) *backend.Launch {
@@ -39,6 +60,10 @@ func bindChannelsLast(s site, wrapper fuse.ChannelsLast) *backend.Launch {
 		return bindGroupNorm(s, x, x[1], op.Epsilon, true)
 	case *norm.GroupNormalization:
 		return bindGroupNorm(s, x, op.Groups, op.Epsilon, true)
+	case *sample.RoiAlign:
+		return bindRoiAlign(s, op)
+	case *sample.GridSample:
+		return bindGridSample(s, op)
 	default:
 		return nil
 	}

@@ -16,6 +16,13 @@ func init() {
 		}
 		return bindLines(s, "running total", lines.Running(*op).Plan(s.lines(axis[0])), 0, none)
 	})
+	binds(func(s site, op *reduce.Arg) *backend.Launch {
+		return bindLines(s, "best position", lines.PlanBest(s.lines(op.Axis), op.Max, op.Last), none, 0)
+	})
+	binds(func(s site, op *reduce.TopK) *backend.Launch {
+		k := s.out[0].Dims()[ops.Wrap(op.Axis, s.in[0].Rank())]
+		return bindLines(s, "top k", lines.PlanTop(s.lines(op.Axis), k, op.Largest), 0, 1)
+	})
 }
 
 // lines describes the first input as lines along an axis.

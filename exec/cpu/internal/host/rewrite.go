@@ -12,7 +12,7 @@ import (
 
 // Rewrite implements backend.Device.
 func (d *device) Rewrite(g *graph.Graph) error {
-	lower := []rewrite.Rule{fuse.Convolutions(isConvolvable, true), poolChannelsLast}
+	lower := []rewrite.Rule{fuse.Convolutions(isConvolvable, true), poolChannelsLast, sampleChannelsLast}
 	products := fuse.Products(isFloat32)
 	if !d.Optimize {
 		return rewrite.Once(g, d.Logger, append(lower, products)...)
@@ -21,7 +21,7 @@ func (d *device) Rewrite(g *graph.Graph) error {
 	// Each stage needs the one before it to have finished.
 	for _, stage := range [][]rewrite.Rule{
 		d.integerRules(),
-		{fold, widenHalves()},
+		{fold, widenHalves(), spellNorm},
 		{fuse.Attentions(isFloat32)},
 		append(lower, fold, optimize.MergeTransposes, sinkTranspose),
 		{products},

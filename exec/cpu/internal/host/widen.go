@@ -18,7 +18,8 @@ var (
 		"HardSigmoid", "HardSwish", "Swish", "Gelu", "Softmax", "LogSoftmax", "MatMul", "Gemm", "Conv", "ConvTranspose",
 		"DeformConv", "MaxPool", "AveragePool", "GlobalAveragePool", "GlobalMaxPool", "BatchNormalization",
 		"InstanceNormalization", "GroupNormalization", "LayerNormalization", "RMSNormalization", "LRN", "ReduceMean",
-		"ReduceSum", "ReduceSumSquare", "ReduceL2", "ReduceMax", "ReduceMin", "Resize", "RNN", "GRU", "LSTM",
+		"ReduceSum", "ReduceSumSquare", "ReduceL2", "ReduceMax", "ReduceMin", "Resize", "LpNormalization",
+		"RNN", "GRU", "LSTM",
 	}
 	// movement lists the operators that are widened only to join two that are.
 	movement = []string{

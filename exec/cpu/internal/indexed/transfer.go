@@ -31,28 +31,33 @@ type Transfer struct {
 // PlanGather plans the copy of each place into the next run, for elements of the given size.
 func PlanGather(places Places, size int) *Transfer {
 	t := &Transfer{places: places, bytes: places.run * size}
-	switch t.bytes {
-	case 1:
-		t.move = gather[uint8]
-	case 2:
-		t.move = gather[[2]uint8]
-	case 4:
-		t.move = gather[[4]uint8]
-	case 8:
-		t.move = gather[[8]uint8]
-	default:
-		t.move = func(array, runs []byte, positions []int) {
-			for i, position := range positions {
-				copy(runs[i*t.bytes:][:t.bytes], array[position*t.bytes:])
-			}
-		}
-	}
+	t.move = gatherer(t.bytes)
 	t.loop = workers.NewLoop(places.count, locateCost+t.bytes/bytesPerOp, func(lo, hi, worker int) {
 		if t.do(lo, hi, worker) != nil {
 			t.failed.Store(true)
 		}
 	})
 	return t
+}
+
+// gatherer returns the loop that gathers runs of so many bytes.
+func gatherer(bytes int) func(array, runs []byte, positions []int) {
+	switch bytes {
+	case 1:
+		return gather[uint8]
+	case 2:
+		return gather[[2]uint8]
+	case 4:
+		return gather[[4]uint8]
+	case 8:
+		return gather[[8]uint8]
+	default:
+		return func(array, runs []byte, positions []int) {
+			for i, position := range positions {
+				copy(runs[i*bytes:][:bytes], array[position*bytes:])
+			}
+		}
+	}
 }
 
 func gather[T any](array, runs []byte, positions []int) {

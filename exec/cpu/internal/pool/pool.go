@@ -24,7 +24,7 @@ const (
 // A Kind is what a window computes.
 type Kind int
 
-// The kinds. A window that holds only padding gives -∞, NaN and 0 respectively.
+// The kinds. A window that holds only padding gives the lowest finite number as its Max, and 0 as an average.
 const (
 	Max                Kind = iota // Keeps NaN.
 	Average                        // Padding is left out of the count.
@@ -152,12 +152,21 @@ func (p *job) Do(task, _ int) {
 		sample, depth, height := row/h.Out/d.Out, d.window(row/h.Out%d.Out, p.kind), h.window(row%h.Out, p.kind)
 		args.dst, args.pixels = p.dst[(row*w.Out+r.out)*p.channels:], r.pixels
 		args.scale = 1 / (float32(depth.count) * float32(height.count) * float32(r.count))
-		args.src, args.taps = nil, [rank]int{}
-		if min(depth.taps, height.taps, r.taps) > 0 {
-			args.src = p.src[(((sample*d.In+depth.first)*h.In+height.first)*w.In+r.first)*p.channels:]
-			args.taps = [rank]int{depth.taps, height.taps, r.taps}
+		if min(depth.taps, height.taps, r.taps) <= 0 {
+			p.kind.fillEmpty(args.dst[:r.pixels*p.channels])
+			continue
 		}
+		args.src = p.src[(((sample*d.In+depth.first)*h.In+height.first)*w.In+r.first)*p.channels:]
+		args.taps = [rank]int{depth.taps, height.taps, r.taps}
 		slide(p.level, int(min(p.kind, Average)), &args)
+	}
+}
+
+// fillEmpty gives the results of windows that hold only padding.
+func (k Kind) fillEmpty(dst []float32) {
+	clear(dst)
+	for i := 0; k == Max && i < len(dst); i++ {
+		dst[i] = -math.MaxFloat32
 	}
 }
 

@@ -72,6 +72,9 @@ func TestPoolingMatchesANaiveLoop(t *testing.T) {
 						peak, sum = max(peak, v), sum+v
 					}
 					want[i] = []float64{peak, sum / float64(len(pixels)), sum / float64(padded)}[kind]
+					if len(pixels) == 0 {
+						want[i] = []float64{-math.MaxFloat32, 0, 0}[kind]
+					}
 				}
 				kerneltest.OnEveryLevel(t, want, 1e-6, func(level isa.Level, team *workers.Team) []float32 {
 					dst := kerneltest.Clone(t, slices.Repeat([]float32{99}, len(want)))

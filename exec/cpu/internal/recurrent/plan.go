@@ -40,7 +40,8 @@ func (l *Layer) Shape(steps, batch int, batchFirst bool) Shape {
 // Operands are the arrays of one run. All but X may be nil. A final state may be the same memory as its initial state.
 type Operands struct {
 	X []float32
-	// Lengths has each sequence's number of steps. Beyond it, Y is zero and the state does not change.
+	// Lengths has each sequence's number of steps. Beyond it, Y is zero and the state does not change. A sequence
+	// of no steps ends in a state of zeros.
 	Lengths            []int32
 	InitialH, InitialC []float32
 	Y, FinalH, FinalC  []float32

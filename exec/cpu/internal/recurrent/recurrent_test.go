@@ -95,8 +95,10 @@ func naive(s Spec, w Weights, shape Shape, o Operands) []float64 {
 				h, c = naiveStep(s, w, d, read(o.X, t*shape.X.Step+b*shape.X.Batch, s.Input), h, c)
 				copy(y[t*shape.Y.Step+d*shape.Y.Direction+b*shape.Y.Batch:], h)
 			}
-			copy(finalH[state:], h)
-			copy(finalC[state:], c)
+			if steps > 0 {
+				copy(finalH[state:], h)
+				copy(finalC[state:], c)
+			}
 		}
 	}
 	if s.Cell != LSTM {

@@ -64,7 +64,11 @@ func (w *walker) loadState(state, initial []float32) {
 
 func (w *walker) storeState(final, state []float32) {
 	for r := 0; r < w.rows && final != nil; r++ {
-		copy(w.vector(final, w.shape.State, 0, r), state[r*w.width:])
+		if dst := w.vector(final, w.shape.State, 0, r); w.shape.Steps > 0 && w.active(0, r) {
+			copy(dst, state[r*w.width:])
+		} else {
+			clear(dst)
+		}
 	}
 }
 

@@ -94,15 +94,18 @@ func (b *Builder) add(s step) Value {
 	return Value{inTemporary, len(b.steps) - 1}
 }
 
-// quickPower raises x to ±½ or a small whole power without logarithms. A square root takes -∞ to NaN.
+// quickPower raises x to ±½ or a small whole power without logarithms.
 func (b *Builder) quickPower(x Value, y float64) (Value, bool) {
 	switch {
 	case y == 1:
 		return x, true
 	case y == 0.5:
-		return b.Apply(Sqrt, x), true
+		// Unlike a square root, a power takes -0 to 0 and -∞ to ∞.
+		infinity := float32(math.Inf(1))
+		return b.Apply(Where, b.Apply(Equal, x, b.Const(-infinity)), b.Const(infinity), b.Apply(Abs, b.Apply(Sqrt, x))), true
 	case y == -0.5:
-		return b.Apply(Reciprocal, b.Apply(Sqrt, x)), true
+		root, _ := b.quickPower(x, 0.5)
+		return b.Apply(Reciprocal, root), true
 	case y != math.Trunc(y) || y == 0 || math.Abs(y) > 8:
 		return x, false
 	case y < 0:

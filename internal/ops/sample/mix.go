@@ -1,0 +1,72 @@
+package sample
+
+// Mix lists the input pixels whose weighted sum is one output pixel, for a kernel
+// that takes all channels at once.
+type Mix struct {
+	Pixels  []int
+	Weights []float32
+}
+
+func (m *Mix) reset() { m.Pixels, m.Weights = m.Pixels[:0], m.Weights[:0] }
+
+func (m *Mix) add(pixel int, weight float64) {
+	m.Pixels, m.Weights = append(m.Pixels, pixel), append(m.Weights, float32(weight))
+}
+
+// Region is one of RoiAlign's float32 regions, in the mode that averages. It
+// reuses its memory, and serves one goroutine.
+type Region struct {
+	op            *RoiAlign
+	height, width int
+	rows, columns []bin
+	mix           Mix
+}
+
+// NewRegion returns a region of an image that is not empty.
+func (op *RoiAlign) NewRegion(height, width int) *Region {
+	return &Region{op: op, height: height, width: width, rows: make([]bin, op.Height), columns: make([]bin, op.Width)}
+}
+
+// Move sets the corners.
+func (r *Region) Move(roi []float32) {
+	fillBins(r.op, r.rows, roi[1], roi[3], r.height)
+	fillBins(r.op, r.columns, roi[0], roi[2], r.width)
+}
+
+// Bin returns a bin's mix, which is valid until the next call.
+func (r *Region) Bin(row, column int) *Mix {
+	r.mix.reset()
+	for _, v := range r.rows[row].taps {
+		for _, h := range r.columns[column].taps {
+			r.mix.add(v.index*r.width+h.index, v.weight*h.weight)
+		}
+	}
+	return &r.mix
+}
+
+// Probe finds what GridSample reads at float32 points. It reuses its memory, and
+// serves one goroutine.
+type Probe struct {
+	sampler gridSampler
+	point   []float64
+	taps    []tap
+	mix     Mix
+}
+
+// NewProbe returns a probe of an image that is not empty.
+func (op *GridSample) NewProbe(sizes []int) *Probe {
+	return &Probe{sampler: gridSampler{GridSample: op, single: true, sizes: sizes}, point: make([]float64, len(sizes))}
+}
+
+// At returns a point's mix, which is valid until the next call.
+func (p *Probe) At(point []float32) *Mix {
+	for i := range p.point {
+		p.point[i] = float64(point[i])
+	}
+	p.taps = p.sampler.pointTaps(p.taps, p.point)
+	p.mix.reset()
+	for _, t := range p.taps {
+		p.mix.add(t.index, t.weight)
+	}
+	return &p.mix
+}
