@@ -2,6 +2,7 @@ package dense
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/onnxrun/onnxrun/internal/minifloat"
 	"github.com/onnxrun/onnxrun/tensor"
@@ -173,6 +174,18 @@ func Format(dtype tensor.DType) minifloat.Format {
 		return minifloat.E2M1
 	default:
 		panic(fmt.Sprintf("%v is not a narrow float type", dtype))
+	}
+}
+
+// Largest returns the last finite number of one of the Floats.
+func Largest(dtype tensor.DType) float64 {
+	switch dtype {
+	case tensor.Float16, tensor.BFloat16:
+		return Format(dtype).Max()
+	case tensor.Float32:
+		return math.MaxFloat32
+	default:
+		return math.MaxFloat64
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"github.com/onnxrun/onnxrun/internal/dim"
 	"github.com/onnxrun/onnxrun/internal/graph"
 	"github.com/onnxrun/onnxrun/internal/ops"
-	"github.com/onnxrun/onnxrun/tensor"
 )
 
 func init() {
@@ -46,21 +45,10 @@ func (*Clip) Bounds(in graph.Facts) (low, high float64, known bool) {
 		}
 		return f.Scalar()
 	}
-	limit := largest(in[0].DType)
+	limit := dense.Largest(in[0].DType)
 	low, lowKnown := bound(in.At(1), -limit)
 	high, highKnown := bound(in.At(2), limit)
 	return low, high, lowKnown && highKnown
-}
-
-func largest(dtype tensor.DType) float64 {
-	switch dtype {
-	case tensor.Float16, tensor.BFloat16:
-		return dense.Format(dtype).Max()
-	case tensor.Float32:
-		return math.MaxFloat32
-	default:
-		return math.MaxFloat64
-	}
 }
 
 func (*Clip) Infer(in graph.Facts) ([]graph.Fact, error) {
@@ -85,7 +73,7 @@ func (*Clip) Infer(in graph.Facts) ([]graph.Fact, error) {
 func (*Clip) Eval(c *graph.Call) error {
 	switch dtype := c.Input(0).DType(); {
 	case dense.IsFloat(dtype):
-		clip(c, -largest(dtype), largest(dtype))
+		clip(c, -dense.Largest(dtype), dense.Largest(dtype))
 	case dense.Unsigned.Has(dtype):
 		clip[uint64](c, 0, math.MaxUint64)
 	default:

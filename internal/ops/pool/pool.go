@@ -103,7 +103,7 @@ func slide(c *graph.Call, w *window.Window, reduce func(*view) float64) error {
 
 // MaxPool takes the greatest element of each window, or its first NaN, and
 // optionally that element's offset in the input. A window that lies wholly in
-// the padding gives the type's lowest value, and the offset -1.
+// the padding gives the type's lowest finite value, and the offset -1.
 type MaxPool struct {
 	window.Window
 	ColumnMajor bool // whether offsets count the first spatial axis fastest
@@ -149,7 +149,7 @@ func lowest(dtype tensor.DType) float64 {
 	case tensor.Uint8:
 		return 0
 	default:
-		return math.Inf(-1)
+		return -dense.Largest(dtype)
 	}
 }
 

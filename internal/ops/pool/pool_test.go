@@ -37,7 +37,7 @@ func TestWindows(t *testing.T) {
 			ops.Attrs{"kernel_shape": []int{3}, "strides": []int{2}, "pads": []int{1, 0}, "ceil_mode": 1, "count_include_pad": 1},
 			[]float64{1, 4},
 		},
-		"a window of padding has no maximum": {"MaxPool", ops.Attrs{"kernel_shape": []int{1}, "pads": []int{1, 0}}, []float64{math.Inf(-1), 1, 2, 6}},
+		"a window of padding has no maximum": {"MaxPool", ops.Attrs{"kernel_shape": []int{1}, "pads": []int{1, 0}}, []float64{-math.MaxFloat64, 1, 2, 6}},
 	}
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {

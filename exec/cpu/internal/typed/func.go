@@ -215,12 +215,8 @@ func IsNaN() Func {
 // the next operand if there is such a bound, and otherwise the last finite number.
 func Clip(dtype tensor.DType, hasLow, hasHigh bool) Func {
 	switch {
-	case dtype == tensor.Float64:
-		return clip(dtype, hasLow, hasHigh, -math.MaxFloat64, math.MaxFloat64)
-	case dtype == tensor.Float32:
-		return clip(tensor.Float64, hasLow, hasHigh, -math.MaxFloat32, math.MaxFloat32)
 	case dense.IsFloat(dtype):
-		return clip(tensor.Float64, hasLow, hasHigh, -dense.Format(dtype).Max(), dense.Format(dtype).Max())
+		return clip(tensor.Float64, hasLow, hasHigh, -dense.Largest(dtype), dense.Largest(dtype))
 	case dtype == tensor.Uint64:
 		return clip[uint64](dtype, hasLow, hasHigh, 0, math.MaxUint64)
 	default:
