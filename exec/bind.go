@@ -80,7 +80,7 @@ func (f *frame) bindStep(ctx context.Context, b *binding, s *step) error {
 			a.late = a.late || !in[i].IsConcrete()
 		}
 	}
-	if a.late {
+	if a.late = a.late || !s.isSteered(in); a.late {
 		return nil
 	}
 	out, err := s.Node.Infer(in)
@@ -97,6 +97,12 @@ func (f *frame) bindStep(ctx context.Context, b *binding, s *step) error {
 		b.facts[slot] = out[j]
 	}
 	return f.prepare(a, s, in, out)
+}
+
+// isSteered reports whether the facts have all the contents that the step's kernel
+// needs. On a device there is no reference to fall back on.
+func (s *step) isSteered(in graph.Facts) bool {
+	return !slices.ContainsFunc(s.steering, func(i int) bool { return in[i].Data == nil })
 }
 
 func allConcrete(facts []graph.Fact) bool {
@@ -165,7 +171,7 @@ func (f *frame) bindLate(b *binding, a *action, s *step) error {
 		if err != nil {
 			return err
 		}
-		if a.evidence != allContents && !allConcrete(out) {
+		if a.evidence != allContents && (!allConcrete(out) || !s.isSteered(in)) {
 			continue
 		}
 		if _, isMeasure := s.Node.Op.(graph.Measure); !isMeasure {

@@ -111,10 +111,13 @@ func (c *compiler) compileStep(s *step) (err error) {
 	packer, _ := s.kernel.(backend.Packer)
 	for i, v := range n.Inputs {
 		switch {
-		case v == nil || v.Constant == nil:
+		case v == nil:
+		case n.OnDevice && c.target.Accelerator.ReadsOnHost(n, i):
+			s.steering = append(s.steering, i)
+		case v.Constant == nil:
 		case packer != nil && packer.Packed(i):
 			s.fixed = append(s.fixed, fixedInput{i, nil})
-		case n.OnDevice && !c.target.Accelerator.ReadsOnHost(n, i):
+		case n.OnDevice:
 			t, err := c.hold(v.Constant)
 			if err != nil {
 				return err

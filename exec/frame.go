@@ -2,6 +2,7 @@ package exec
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -99,7 +100,11 @@ func (f *frame) finish(err *error) {
 	if *err == nil || f.current == nil {
 		return
 	}
-	*err = f.current.Node.Wrap(*err)
+	// A device reports a node's failure late, when the host next waits for it.
+	_, isNamed := errors.AsType[*fault.NodeError](*err)
+	if _, isTransfer := f.current.Node.Op.(plan.Transfer); !isTransfer || !isNamed {
+		*err = f.current.Node.Wrap(*err)
+	}
 	f.session.memories[f.current.place].giveBack(&f.scratch)
 	for i := range f.program.steps {
 		f.release(&f.program.steps[i])
@@ -122,10 +127,15 @@ func (f *frame) perform(ctx context.Context, b *binding, s *step) error {
 		return err
 	}
 	f.release(s)
-	if f.session.options.Profile {
-		a.elapsed += time.Since(start)
+	if !f.session.options.Profile {
+		return nil
 	}
-	return nil
+	var err error
+	if s.place == plan.Device { // or only the enqueuing would be timed
+		err = f.session.device.Finish()
+	}
+	a.elapsed += time.Since(start)
+	return err
 }
 
 func (f *frame) produce(ctx context.Context, b *binding, a *action, s *step) error {

@@ -26,6 +26,8 @@ type step struct {
 	// fixed overrides the table of values for the inputs that are packed (nil) or
 	// are constants held on the device.
 	fixed []fixedInput
+	// steering lists the inputs whose contents a device's kernel needs when it is bound.
+	steering []int
 }
 
 type fixedInput struct {

@@ -1,7 +1,10 @@
 package planner
 
 import (
+	"slices"
+
 	"github.com/onnxrun/onnxrun/internal/backend"
+	"github.com/onnxrun/onnxrun/internal/fault"
 	"github.com/onnxrun/onnxrun/internal/graph"
 	"github.com/onnxrun/onnxrun/internal/ops"
 	"github.com/onnxrun/onnxrun/internal/plan"
@@ -21,18 +24,18 @@ func Place(g *graph.Graph, device backend.Accelerator) error {
 		}
 		return copies[v]
 	}
-	// What follows from shapes and constants alone is computed when shapes are
-	// bound, and must stay on the host to steer the nodes that depend on it.
-	bound := map[*graph.Value]bool{}
+	bound := Bound(g)
 	err := g.Visit(func(n *graph.Node) error {
-		_, isView := n.Op.(graph.View)
-		if _, isMeasure := n.Op.(graph.Measure); isMeasure || followsFrom(n, bound) {
-			for _, v := range n.Outputs {
-				bound[v] = true
-			}
+		if bound[n] {
 			return nil
 		}
+		_, isView := n.Op.(graph.View)
 		n.OnDevice = isView && n.Inputs[0].OnDevice() || !isView && device.Claims(n)
+		// Control flow only directs its bodies, which are placed in their turn.
+		if !n.OnDevice && !isView && len(n.Bodies) == 0 && device.Exclusive() {
+			return n.Wrap(fault.Errorf(fault.ErrUnsupported,
+				"the %s back end has no kernel for it with these inputs, and may not fall back to the CPU", device.Name()))
+		}
 		for i, v := range n.Inputs {
 			if v == nil || v.Constant != nil {
 				continue
@@ -52,12 +55,42 @@ func Place(g *graph.Graph, device backend.Accelerator) error {
 			g.Outputs[i] = across(v)
 		}
 	}
+	hoistUploads(g)
 	return g.Sort()
+}
+
+// hoistUploads moves to the front all that needs no result from the device, so
+// that the device's work is one unbroken batch.
+func hoistUploads(g *graph.Graph) {
+	var early, late []*graph.Node
+	isLate := map[*graph.Node]bool{}
+	for _, n := range g.Nodes {
+		_, isTransfer := n.Op.(plan.Transfer)
+		if n.OnDevice && !isTransfer || slices.ContainsFunc(n.Inputs, func(v *graph.Value) bool { return v != nil && isLate[v.Producer] }) {
+			isLate[n], late = true, append(late, n)
+		} else {
+			early = append(early, n)
+		}
+	}
+	g.Nodes = append(early, late...)
+}
+
+// Bound returns the nodes whose results follow from shapes and small constants
+// alone. They are computed when shapes are bound, and must stay on the host to
+// steer the nodes that depend on them.
+func Bound(g *graph.Graph) map[*graph.Node]bool {
+	bound := map[*graph.Node]bool{}
+	for _, n := range g.Nodes {
+		if _, isMeasure := n.Op.(graph.Measure); isMeasure || followsFrom(n, bound) {
+			bound[n] = true
+		}
+	}
+	return bound
 }
 
 // followsFrom reports whether n computes small values from bound ones and small
 // constants alone.
-func followsFrom(n *graph.Node, bound map[*graph.Value]bool) bool {
+func followsFrom(n *graph.Node, bound map[*graph.Node]bool) bool {
 	if _, ok := n.Op.(graph.Reference); !ok || n.Impure {
 		return false
 	}
@@ -67,7 +100,7 @@ func followsFrom(n *graph.Node, bound map[*graph.Value]bool) bool {
 		}
 	}
 	for _, v := range n.Inputs {
-		if v != nil && !bound[v] && (v.Constant == nil || v.Data == nil) {
+		if v != nil && !bound[v.Producer] && (v.Constant == nil || v.Data == nil) {
 			return false
 		}
 	}

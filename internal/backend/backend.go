@@ -83,8 +83,8 @@ type AsyncQueue interface {
 	Download(dst, src *tensor.Tensor) error
 	// Copy copies a tensor within the device.
 	Copy(dst, src *tensor.Tensor) error
-	// Finish ends a run, successful or not. It waits for all work, and reports
-	// any failure of it.
+	// Finish waits for all work, and reports any failure of it. It ends each run,
+	// successful or not, and each step of a profiled one.
 	Finish() error
 }
 

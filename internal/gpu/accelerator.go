@@ -8,6 +8,8 @@ import (
 	"github.com/onnxrun/onnxrun/internal/backend"
 	"github.com/onnxrun/onnxrun/internal/dense"
 	"github.com/onnxrun/onnxrun/internal/fault"
+	"github.com/onnxrun/onnxrun/internal/gpu/kernel"
+	"github.com/onnxrun/onnxrun/internal/gpu/lower"
 	"github.com/onnxrun/onnxrun/internal/graph"
 	"github.com/onnxrun/onnxrun/tensor"
 )
@@ -24,7 +26,7 @@ type Options struct {
 // convolutions are fuse.Product and fuse.Convolution, with channels first.
 type Library interface {
 	// Claims reports whether the library wants n. Unless our own kernels run n too,
-	// it must then bind at any shape.
+	// it must then bind at any shape. It is asked again once n is OnDevice.
 	Claims(n *graph.Node) bool
 	// Compile returns the kernel of a claimed node. Its Bind gets a *Queue, and its
 	// launches call Enqueue. Bind may return nil to leave some shapes to our own
@@ -37,16 +39,16 @@ type Accelerator struct {
 	device  Device
 	config  backend.Config
 	options Options
+	nodes   []*graph.Node // those of our own kernels, by the code of their faults less one
 
 	mu        sync.Mutex
 	held      []Buffer
-	functions map[string]Function // by variant
-	checks    []*graph.Node       // those that can report a fault, by code less one
+	functions map[kernel.Variant]Function
 }
 
 // New returns an accelerator that owns the device.
 func New(device Device, config backend.Config, options Options) *Accelerator {
-	return &Accelerator{device: device, config: config, options: options, functions: map[string]Function{}}
+	return &Accelerator{device: device, config: config, options: options, functions: map[kernel.Variant]Function{}}
 }
 
 // Name implements backend.Device.
@@ -56,7 +58,7 @@ func (a *Accelerator) Name() string { return a.device.Name() }
 func (a *Accelerator) Exclusive() bool { return a.options.Exclusive }
 
 // Claims implements backend.Accelerator.
-func (a *Accelerator) Claims(n *graph.Node) bool { return a.libraryClaims(n) || ownClaims(n) }
+func (a *Accelerator) Claims(n *graph.Node) bool { return a.libraryClaims(n) || lower.Claims(n) }
 
 func (a *Accelerator) libraryClaims(n *graph.Node) bool {
 	return a.options.Library != nil && a.options.Library.Claims(n)

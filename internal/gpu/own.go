@@ -1,26 +1,131 @@
 package gpu
 
 import (
+	"fmt"
+
 	"github.com/onnxrun/onnxrun/internal/backend"
-	"github.com/onnxrun/onnxrun/internal/fuse"
+	"github.com/onnxrun/onnxrun/internal/fault"
 	"github.com/onnxrun/onnxrun/internal/gpu/kernel"
+	"github.com/onnxrun/onnxrun/internal/gpu/lower"
 	"github.com/onnxrun/onnxrun/internal/graph"
-	"github.com/onnxrun/onnxrun/internal/rewrite"
 )
-
-func ownClaims(*graph.Node) bool { return false }
-
-func (a *Accelerator) compileOwn(*graph.Node) backend.Kernel { return nil }
-
-// ReadsOnHost implements backend.Accelerator.
-func (a *Accelerator) ReadsOnHost(*graph.Node, int) bool { return false }
-
-// Rewrite implements backend.Device.
-func (a *Accelerator) Rewrite(g *graph.Graph) error {
-	return rewrite.Apply(g, a.config.Logger, fuse.Convolutions(ownClaims, false), fuse.Products(ownClaims))
-}
 
 // Sources returns every variant of our own kernels, for checks that compile
 // them all. Of the elementwise chains, which are endless, it returns enough to
 // cover each operator and type.
-func Sources(kernel.Dialect) []kernel.Source { return nil }
+func Sources(dialect kernel.Dialect) (sources []kernel.Source) {
+	for _, v := range lower.Variants() {
+		sources = append(sources, v.Render(dialect))
+	}
+	return sources
+}
+
+// ReadsOnHost implements backend.Accelerator.
+func (a *Accelerator) ReadsOnHost(n *graph.Node, i int) bool { return lower.Steers(n, i) }
+
+// ownKernel runs a node with our own kernels.
+type ownKernel struct {
+	accelerator *Accelerator
+	node        *graph.Node
+	code        int // with which it reports a fault
+}
+
+// compileOwn returns nil if our kernels do not claim n. Which variants a node
+// needs depends on its shapes, so sources are compiled when it is first bound.
+func (a *Accelerator) compileOwn(n *graph.Node) backend.Kernel {
+	if !lower.Claims(n) {
+		return nil
+	}
+	a.nodes = append(a.nodes, n)
+	return &ownKernel{a, n, len(a.nodes)}
+}
+
+func (k *ownKernel) Bind(q backend.Queue, in graph.Facts, out []graph.Fact) (*backend.Launch, error) {
+	p, err := lower.Node(k.node, k.code, in, out)
+	if err != nil {
+		return nil, err
+	}
+	run := &ownLaunch{queue: q.(*Queue), concatenates: p.Concatenates, steps: make([]ownStep, len(p.Steps))}
+	for i, step := range p.Steps {
+		d := Dispatch{Groups: step.Groups, Threads: kernel.Threads}
+		if d.Scalars, err = step.Call.Scalars(); err != nil {
+			return nil, err
+		}
+		if d.Function, err = k.accelerator.function(step.Call.Variant); err != nil {
+			return nil, err
+		}
+		run.steps[i] = ownStep{d, step.Operands}
+	}
+	launch := p.Launch
+	launch.Run = run.enqueue
+	return &launch, nil
+}
+
+// function compiles a variant, once.
+func (a *Accelerator) function(v kernel.Variant) (Function, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if f, ok := a.functions[v]; ok {
+		return f, nil
+	}
+	src := v.Render(a.device.Dialect())
+	if limit := a.device.Limits().Threads; src.Threads > limit {
+		return nil, fault.Errorf(fault.ErrUnsupported, "the GPU allows %d threads in a group, and the kernels need %d: use the CPU", limit, src.Threads)
+	}
+	f, err := a.device.Compile(src)
+	if err != nil {
+		return nil, fmt.Errorf("compiling the kernel %s: %w", src.Name, err)
+	}
+	a.functions[v] = f
+	return f, nil
+}
+
+type ownStep struct {
+	dispatch Dispatch
+	operands []lower.Operand
+}
+
+type ownLaunch struct {
+	queue        *Queue
+	steps        []ownStep
+	concatenates bool
+	spans        []Span
+}
+
+func (l *ownLaunch) enqueue(args *backend.Args) error {
+	for i := range l.steps {
+		step := &l.steps[i]
+		l.spans = l.spans[:0]
+		for _, operand := range step.operands {
+			span, err := l.resolve(operand, args)
+			if err != nil {
+				return err
+			}
+			l.spans = append(l.spans, span)
+		}
+		// A part that its producer wrote into the whole needs no copy.
+		if !l.concatenates || !l.spans[1].holds(l.spans[0]) {
+			l.queue.Enqueue(&step.dispatch, l.spans...)
+		}
+	}
+	return nil
+}
+
+func (l *ownLaunch) resolve(operand lower.Operand, args *backend.Args) (Span, error) {
+	switch operand.Role {
+	case lower.Input:
+		return SpanOf(args.Input(operand.Index)), nil
+	case lower.Output:
+		return SpanOf(args.Output(operand.Index)), nil
+	case lower.Scratch:
+		return SpanOfBlock(args.Scratch.Slice(operand.Index, operand.Bytes)), nil
+	case lower.Fault:
+		return l.queue.watchFaults()
+	default:
+		return Span{}, nil
+	}
+}
+
+func (s Span) holds(part Span) bool {
+	return part.Buffer == s.Buffer && part.Offset >= s.Offset && part.Offset < s.Offset+s.Size
+}

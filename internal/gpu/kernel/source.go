@@ -1,15 +1,30 @@
 package kernel
 
-// Dialect is a language in which kernels are rendered.
-type Dialect uint8
-
-// The dialects.
-const (
-	CUDA Dialect = iota
-	Metal
+import (
+	"embed"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
 )
 
-func (d Dialect) String() string { return [...]string{CUDA: "CUDA", Metal: "Metal"}[d] }
+//go:embed src
+var files embed.FS
+
+func read(name string) string {
+	text, err := files.ReadFile("src/" + name + ".gpu")
+	if err != nil {
+		panic(err) // the names are all literals
+	}
+	return string(text)
+}
+
+// Threads is the size of every group. Lanes is how many of them exchange values
+// without shared memory: a device's SIMD groups must be at least so wide.
+const (
+	Threads = 256
+	Lanes   = 32
+)
 
 // Source is a whole translation unit with one kernel. CUDA text includes no
 // header, and its kernel is extern "C".
@@ -19,4 +34,67 @@ type Source struct {
 	Text  string
 	// Threads is the size of the groups in which the kernel is launched.
 	Threads int
+}
+
+var (
+	useLine    = regexp.MustCompile(`(?m)^use (\w+);\n`)
+	entryPoint = regexp.MustCompile(`(?m)^kernel (\w+)\(([^)]*)\) \{`)
+)
+
+// Render returns the variant's source.
+func (v Variant) Render(d Dialect) Source {
+	var b strings.Builder
+	fmt.Fprintf(&b, "%s\n%s\n#define THREADS %d\n#define LANES %d\n", read(dialects[d].prelude), read("common"), Threads, Lanes)
+	for i, parameter := range v.family.parameters {
+		fmt.Fprintf(&b, "typedef %s %s;\n", TypeName(v.types[i]), parameter.Name)
+	}
+	b.WriteString(declare(v.family.arguments))
+	body := include(v.family.name, map[string]bool{})
+	b.WriteString(strings.NewReplacer("$operands", v.operands, "$statements", v.statements).Replace(body))
+
+	entry := "onnxrun_" + v.family.name
+	text := entryPoint.ReplaceAllStringFunc(b.String(), func(line string) string {
+		return signature(d, entry, entryPoint.FindStringSubmatch(line)[2])
+	})
+	return Source{Name: v.String(), Entry: entry, Text: dialects[d].words.Replace(text), Threads: Threads}
+}
+
+// include returns a file with those that it uses.
+func include(name string, done map[string]bool) string {
+	if done[name] {
+		return ""
+	}
+	done[name] = true
+	return useLine.ReplaceAllStringFunc(read(name), func(line string) string {
+		return include(useLine.FindStringSubmatch(line)[1], done)
+	})
+}
+
+func signature(d Dialect, entry, operands string) string {
+	var parts []string
+	for operand := range strings.SplitSeq(operands, ",") {
+		words, qualifier := strings.Fields(operand), ""
+		if words[0] == "in" {
+			qualifier = "const "
+		}
+		parts = append(parts, fmt.Sprintf(dialects[d].operand, qualifier, words[1], words[2], len(parts)))
+	}
+	parts = append(parts, fmt.Sprintf(dialects[d].tail, len(parts)))
+	return fmt.Sprintf(dialects[d].head, entry) + "\n\t\t" + strings.Join(parts, ",\n\t\t")
+}
+
+var enumeration = regexp.MustCompile(`enum \{([^}]*)\}`)
+
+// Enum is the names in a file's enumeration.
+type Enum []string
+
+// EnumOf returns the one enumeration that a file declares.
+func EnumOf(file string) Enum {
+	list := enumeration.FindStringSubmatch(read(file))[1]
+	return strings.Fields(strings.NewReplacer(",", " ", "_", "").Replace(list))
+}
+
+// Code returns the value of a member, ignoring case and underscores, or -1.
+func (e Enum) Code(name string) int {
+	return slices.IndexFunc(e, func(member string) bool { return strings.EqualFold(member, name) })
 }
