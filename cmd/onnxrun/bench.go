@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"maps"
 	"runtime"
 	"slices"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/onnxrun/onnxrun/internal/engine"
+	"github.com/onnxrun/onnxrun/tensor"
 )
 
 const (
@@ -22,8 +24,9 @@ const (
 )
 
 type benchFlags struct {
-	runs    int
-	profile bool
+	runs     int
+	profile  bool
+	onDevice bool
 }
 
 func (a *app) benchCommand() *cobra.Command {
@@ -45,6 +48,7 @@ Inputs that are not given are made up: random floats, and ones for integers.`,
 	}
 	command.Flags().IntVar(&flags.runs, "runs", 0, fmt.Sprintf("how many runs to time (default: as many as take %v)", defaultBenchTime))
 	command.Flags().BoolVar(&flags.profile, "profile", false, "then run as often again, and time each step")
+	command.Flags().BoolVar(&flags.onDevice, "on-device", false, "keep inputs and outputs in the GPU's memory")
 	a.addDimFlag(command)
 	return command
 }
@@ -66,7 +70,7 @@ func (a *app) bench(ctx context.Context, j *job, flags benchFlags) error {
 	if err := a.makeUpInputs(j); err != nil {
 		return err
 	}
-	r, err := measureLatency(ctx, j, flags.runs)
+	r, err := measureLatency(ctx, j, flags)
 	if err == nil && flags.profile {
 		r.Profile, err = measureSteps(ctx, j, r.Runs)
 	}
@@ -76,14 +80,20 @@ func (a *app) bench(ctx context.Context, j *job, flags benchFlags) error {
 	return a.show(r)
 }
 
-func measureLatency(ctx context.Context, j *job, runs int) (*benchResult, error) {
+func measureLatency(ctx context.Context, j *job, flags benchFlags) (*benchResult, error) {
 	session, err := j.model.NewSession(engine.SessionOptions{})
 	if err != nil {
 		return nil, err
 	}
 	defer session.Close()
+	inputs, runs := j.inputs, flags.runs
+	if flags.onDevice {
+		if inputs, err = moveToDevice(ctx, session, inputs); err != nil {
+			return nil, err
+		}
+	}
 	warmUp := make([]time.Duration, warmUpRuns)
-	if err := timeRuns(ctx, session, j.inputs, warmUp); err != nil {
+	if err := timeRuns(ctx, session, inputs, warmUp); err != nil {
 		return nil, err
 	}
 	if runs == 0 {
@@ -94,7 +104,7 @@ func measureLatency(ctx context.Context, j *job, runs int) (*benchResult, error)
 	var before, after runtime.MemStats
 	runtime.GC() // so that collecting what Open left is not timed
 	runtime.ReadMemStats(&before)
-	if err := timeRuns(ctx, session, j.inputs, times); err != nil {
+	if err := timeRuns(ctx, session, inputs, times); err != nil {
 		return nil, err
 	}
 	runtime.ReadMemStats(&after)
@@ -107,6 +117,34 @@ func measureLatency(ctx context.Context, j *job, runs int) (*benchResult, error)
 		P99:    milliseconds(times[runs-1-runs/100]),
 		Allocs: int((after.Mallocs - before.Mallocs) / uint64(runs)),
 	}, nil
+}
+
+// moveToDevice binds the session's outputs to device memory, after a run to learn
+// their shapes, and returns copies of the inputs there.
+func moveToDevice(ctx context.Context, session *engine.Session, inputs engine.Values) (engine.Values, error) {
+	outputs, err := session.Run(ctx, inputs)
+	if err != nil {
+		return nil, err
+	}
+	for name, v := range outputs {
+		if t, ok := v.(*tensor.Tensor); ok {
+			if t, err = session.Stage(t); err == nil && t != v {
+				err = session.BindOutput(name, t)
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	staged := maps.Clone(inputs)
+	for name, v := range inputs {
+		if t, ok := v.(*tensor.Tensor); ok {
+			if staged[name], err = session.Stage(t); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return staged, nil
 }
 
 // timeRuns runs the session once for each entry of times.

@@ -5,6 +5,7 @@
 //	onnxrun plan MODEL [INPUT...]     each step's kernel, back end and place in the arena
 //	onnxrun bench MODEL [INPUT...]    latency
 //	onnxrun test DIR...               folders in ONNX's backend-test layout
+//	onnxrun devices                   the GPUs and their libraries
 //
 // It exits with 0 on success, 1 for a bad model, bad input or failed run, and 2
 // for wrong usage. Run onnxrun --help for the flags.
@@ -40,7 +41,7 @@ func main() {
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	a := &app{console: console{stdout: stdout, stderr: stderr}}
 	root := a.runCommand()
-	root.AddCommand(a.inspectCommand(), a.planCommand(), a.benchCommand(), a.testCommand())
+	root.AddCommand(a.inspectCommand(), a.planCommand(), a.benchCommand(), a.testCommand(), a.devicesCommand())
 	root.Version = version()
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetArgs(append([]string{}, args...)) // cobra takes nil to mean os.Args

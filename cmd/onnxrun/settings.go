@@ -12,8 +12,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/onnxrun/onnxrun/exec"
-	"github.com/onnxrun/onnxrun/exec/cpu"
 	"github.com/onnxrun/onnxrun/internal/feed"
 	"github.com/onnxrun/onnxrun/internal/graph"
 )
@@ -21,6 +19,9 @@ import (
 // settings holds the flags that several subcommands share.
 type settings struct {
 	backend    string
+	device     int
+	tf32       bool
+	noFallback bool
 	threads    int
 	timeout    time.Duration
 	noOptimize bool
@@ -35,6 +36,9 @@ var backendNames = []string{"cpu", "cudnn", "metal", "auto"}
 func (s *settings) addFlags(root *cobra.Command) {
 	flags := root.PersistentFlags()
 	flags.StringVar(&s.backend, "backend", "cpu", "where to run: "+strings.Join(backendNames, ", "))
+	flags.IntVar(&s.device, "device", 0, "which GPU, as the devices command numbers them")
+	flags.BoolVar(&s.tf32, "tf32", false, "on cudnn, let tensor cores round float32 to 10 bits of mantissa")
+	flags.BoolVar(&s.noFallback, "no-fallback", false, "on a GPU, fail if a node would run on the CPU")
 	flags.IntVar(&s.threads, "threads", 0, "the most threads for one run (default: all processors)")
 	flags.DurationVar(&s.timeout, "timeout", 0, "give up after this long, such as 30s")
 	flags.BoolVar(&s.noOptimize, "no-optimize", false, "run the file's nodes as they are, with nothing folded or fused")
@@ -58,19 +62,14 @@ func (s *settings) checkFlags() error {
 	switch {
 	case !slices.Contains(backendNames, s.backend):
 		return usagef("--backend %q: want one of %s", s.backend, strings.Join(backendNames, ", "))
+	case s.device < 0:
+		return usagef("--device %d: the number cannot be negative", s.device)
 	case s.threads < 0:
 		return usagef("--threads %d: the number cannot be negative", s.threads)
 	case s.timeout < 0:
 		return usagef("--timeout %v: the time cannot be negative", s.timeout)
 	}
 	return nil
-}
-
-func (s *settings) chooseBackend() (exec.Backend, error) {
-	if s.backend == "cpu" || s.backend == "auto" {
-		return cpu.New(), nil
-	}
-	return exec.Backend{}, fmt.Errorf("this build has no %s back end: use --backend cpu", s.backend)
 }
 
 func (s *settings) limits() graph.Limits { return graph.Limits{Memory: int(s.memory)} }
