@@ -1,7 +1,9 @@
-"""Writes the cases afresh."""
+"""Writes the cases afresh. It needs the environment of `make test-full`."""
 
-from . import attention, contrib, estimators, ml
+from . import attention, contrib, estimators, layers, ml, quantized
 from .case import write_suite
 
 write_suite("ml", [*estimators.cases(), *ml.cases()])
 write_suite("contrib", [*contrib.cases(), *attention.cases()])
+write_suite("quantized", quantized.cases())
+write_suite("layers", layers.cases())

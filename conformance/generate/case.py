@@ -1,7 +1,7 @@
 """Cases in ONNX's backend-test layout, and a way to make them from one node."""
 
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -76,15 +76,15 @@ def declare(name: str, fed: Fed) -> onnx.ValueInfoProto:
     return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(fed.data.dtype), shape)
 
 
-def node_case(
+def node_model(
     name: str,
     operator: str,
     inputs: Sequence[Input],
-    outputs: str = "y",
-    ml_opset: int = 3,
-    **attributes: object,
-) -> Case:
-    """Runs one node, named as domain:type, in ONNX Runtime. An output named _ is omitted."""
+    outputs: str,
+    opsets: dict[str, int],
+    attributes: Mapping[str, object],
+) -> tuple[onnx.ModelProto, dict[str, Fed]]:
+    """Returns a model of one node, and the inputs that are not its weights."""
     domain, _, op_type = operator.rpartition(":")
     names = ["" if x is None else f"x{i}" for i, x in enumerate(inputs)]
     results = [y.strip("_") for y in outputs.split()]
@@ -102,20 +102,41 @@ def node_case(
             if isinstance(x, np.ndarray)
         ],
     )
-    opsets = {"": 17, "ai.onnx.ml": ml_opset, "com.microsoft": 1}
     model = helper.make_model(
-        graph, ir_version=10, opset_imports=[helper.make_opsetid(d, opsets[d]) for d in sorted({"", domain})]
+        graph,
+        ir_version=10,
+        opset_imports=[helper.make_opsetid(d, opsets.get(d, 1)) for d in sorted({"", domain})],
     )
     if domain == "com.microsoft" and results[-1] == "logits":  # a type that the schema leaves open
         model.graph.output[-1].type.tensor_type.elem_type = onnx.TensorProto.FLOAT
+    return model, fed
+
+
+def node_case(
+    name: str,
+    operator: str,
+    inputs: Sequence[Input],
+    outputs: str = "y",
+    opset: int = 17,
+    ml_opset: int = 3,
+    **attributes: object,
+) -> Case:
+    """Runs one node, named as domain:type, in ONNX Runtime. An output named _ is omitted."""
+    model, fed = node_model(name, operator, inputs, outputs, {"": opset, "ai.onnx.ml": ml_opset}, attributes)
+    return expect(model, fed)
+
+
+def expect(model: onnx.ModelProto, fed: dict[str, Fed]) -> Case:
+    """Runs a model in ONNX Runtime."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 3
+    options.intra_op_num_threads = 1  # more would quantise parts of a batch apart
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
     expected = session.run(None, {n: x.data for n, x in fed.items()})
     for info, y in zip(model.graph.output, expected, strict=True):
         info.type.tensor_type.elem_type = helper.np_dtype_to_tensor_dtype(y.dtype)
-    return Case(name, model, [x.data for x in fed.values()], expected)
+    return Case(model.graph.name, model, [x.data for x in fed.values()], expected)
 
 
 class Noise:
