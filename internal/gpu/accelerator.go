@@ -28,6 +28,9 @@ type Library interface {
 	// Claims reports whether the library wants n. Unless our own kernels run n too,
 	// it must then bind at any shape. It is asked again once n is OnDevice.
 	Claims(n *graph.Node) bool
+	// ReadsOnHost reports whether the library wants an input of a claimed node in
+	// host memory. If so, our own kernels cannot stand in for it.
+	ReadsOnHost(n *graph.Node, i int) bool
 	// Compile returns the kernel of a claimed node. Its Bind gets a *Queue, and its
 	// launches call Enqueue. Bind may return nil to leave some shapes to our own
 	// kernels, if it is no backend.Packer.

@@ -21,7 +21,9 @@ func Sources(dialect kernel.Dialect) (sources []kernel.Source) {
 }
 
 // ReadsOnHost implements backend.Accelerator.
-func (a *Accelerator) ReadsOnHost(n *graph.Node, i int) bool { return lower.Steers(n, i) }
+func (a *Accelerator) ReadsOnHost(n *graph.Node, i int) bool {
+	return lower.Steers(n, i) || a.libraryClaims(n) && a.options.Library.ReadsOnHost(n, i)
+}
 
 // ownKernel runs a node with our own kernels.
 type ownKernel struct {
@@ -47,11 +49,8 @@ func (k *ownKernel) Bind(q backend.Queue, in graph.Facts, out []graph.Fact) (*ba
 	}
 	run := &ownLaunch{queue: q.(*Queue), concatenates: p.Concatenates, steps: make([]ownStep, len(p.Steps))}
 	for i, step := range p.Steps {
-		d := Dispatch{Groups: step.Groups, Threads: kernel.Threads}
-		if d.Scalars, err = step.Call.Scalars(); err != nil {
-			return nil, err
-		}
-		if d.Function, err = k.accelerator.function(step.Call.Variant); err != nil {
+		d, err := k.accelerator.dispatch(step)
+		if err != nil {
 			return nil, err
 		}
 		run.steps[i] = ownStep{d, step.Operands}
@@ -59,6 +58,28 @@ func (k *ownKernel) Bind(q backend.Queue, in graph.Facts, out []graph.Fact) (*ba
 	launch := p.Launch
 	launch.Run = run.enqueue
 	return &launch, nil
+}
+
+func (a *Accelerator) dispatch(step lower.Step) (d Dispatch, err error) {
+	d = Dispatch{Groups: step.Groups, Threads: kernel.Threads}
+	if d.Scalars, err = step.Call.Scalars(); err == nil {
+		d.Function, err = a.function(step.Call.Variant)
+	}
+	return d, err
+}
+
+// Epilogue is the part of a layer that a Library leaves to our own kernel.
+type Epilogue = lower.Epilogue
+
+// CompileEpilogue returns the task that applies e. Its operands are the bias, the
+// residual and the result.
+func (a *Accelerator) CompileEpilogue(e Epilogue) (*Dispatch, error) {
+	step, err := e.Step()
+	if err != nil {
+		return nil, err
+	}
+	d, err := a.dispatch(step)
+	return &d, err
 }
 
 // function compiles a variant, once.
