@@ -2,11 +2,12 @@
 //
 // A walk down one tree is a chain of loads, with a branch between each two that no processor can predict. So this
 // package advances a few hundred walks together, a level at a time, and picks each child by indexing. Votes are added
-// in the trees' order, so the sums are the reference's to the bit.
+// in the trees' order, so the sums do not depend on the team.
 package forest
 
 import (
 	"math"
+	"slices"
 
 	"github.com/onnxrun/onnxrun/internal/ops/ml"
 )
@@ -25,6 +26,8 @@ type node struct {
 type Packed struct {
 	*ml.Forest
 	nodes []node
+	// votes has a weight for each leaf and target, or is nil if most would be zero.
+	votes []float64
 }
 
 // Pack returns nil for a forest that takes the extreme of its votes, or has a test that is not of order.
@@ -32,7 +35,7 @@ func Pack(f *ml.Forest) *Packed {
 	if f.Aggregate != ml.Sum && f.Aggregate != ml.Average || f.Features > math.MaxInt32/(2*walks) {
 		return nil
 	}
-	p := &Packed{f, make([]node, len(f.Branches))}
+	p := &Packed{f, make([]node, len(f.Branches)), denseVotes(f)}
 	for i, b := range f.Branches {
 		if b.Test > ml.Greater || !(b.Threshold > math.Inf(-1)) {
 			return nil
@@ -52,6 +55,20 @@ func Pack(f *ml.Forest) *Packed {
 	return p
 }
 
+func denseVotes(f *ml.Forest) []float64 {
+	leaves := len(f.Leaves) - 1
+	if leaves <= 0 || f.Targets > 2*len(f.Votes)/leaves {
+		return nil
+	}
+	votes := make([]float64, leaves*f.Targets)
+	for leaf := range leaves {
+		for _, v := range f.Votes[f.Leaves[leaf]:f.Leaves[leaf+1]] {
+			votes[leaf*f.Targets+int(v.Target)] += v.Weight
+		}
+	}
+	return votes
+}
+
 // A walk is one row's way down one tree.
 type walk struct {
 	at   ml.Ref
@@ -59,26 +76,42 @@ type walk struct {
 	slot uint8 // where its leaf goes
 }
 
-// walks is how many advance together: as many as there are slots.
-const walks = 1 << 8
+const (
+	walks = 1 << 8 // that advance together: as many as there are slots
+	// stretch is how many levels pass before the walks that have arrived drop out, so that a few deep paths cost only
+	// themselves. To drop them at each level would make every store's address wait for the loads before it.
+	stretch = 6
+)
 
-// descend takes each walk to its leaf. Those that arrive drop out, so that a few deep paths cost only themselves.
-func (p *Packed) descend(leaves *[walks]ml.Ref, active *[walks]walk, n int, columns []float64) {
-	nodes := p.nodes
-	for n > 0 {
-		left := 0
-		for i := range active[:n] {
-			at, row, slot := active[i].at, active[i].row, active[i].slot
-			node := &nodes[at]
-			side := 0
-			if columns[row+node.column] <= node.threshold {
-				side = 1
-			}
-			at = node.next[side]
-			leaves[slot], active[uint8(left)] = at, walk{at, row, slot}
-			left += 1 + int(at>>31)
+// advance takes each walk a level down, and reports whether all are then at leaves.
+func advance(active []walk, nodes []node, columns []float64) bool {
+	all := ml.Ref(-1)
+	for i := range active {
+		w := &active[i]
+		arrived := w.at >> 31 // such a walk tests the first node, and ignores the answer
+		n := &nodes[w.at&^arrived]
+		side := 0
+		if columns[w.row+n.column] <= n.threshold {
+			side = 1
 		}
-		n = left
+		w.at = n.next[side]&^arrived | w.at&arrived
+		all &= w.at
+	}
+	return all < 0
+}
+
+// descend takes each walk to its leaf.
+func (p *Packed) descend(leaves *[walks]ml.Ref, active []walk, columns []float64) {
+	for len(active) > 0 {
+		for level := 0; level < stretch && len(p.nodes) > 0 && !advance(active, p.nodes, columns); {
+			level++
+		}
+		left := 0
+		for _, w := range active {
+			leaves[w.slot], active[left] = w.at, w
+			left += 1 + int(w.at>>31)
+		}
+		active = active[:left]
 	}
 }
 
@@ -86,24 +119,33 @@ func (p *Packed) descend(leaves *[walks]ml.Ref, active *[walks]walk, n int, colu
 func (p *Packed) tally(scores, columns []float64, rows int) {
 	var active [walks]walk
 	var leaves [walks]ml.Ref
-	for roots := p.Roots; len(roots) > 0; {
-		trees, n := min(len(roots), walks/rows), 0
-		for t, root := range roots[:trees] {
+	for roots := range slices.Chunk(p.Roots, walks/rows) {
+		for t, root := range roots {
 			for row := range rows {
 				slot := uint8(t*rows + row)
-				leaves[slot], active[uint8(n)] = root, walk{root, int32(2 * p.Features * row), slot}
-				n += 1 + int(root>>31)
+				active[slot] = walk{root, int32(2 * p.Features * row), slot}
 			}
 		}
-		p.descend(&leaves, &active, n, columns)
-		for t := range trees {
-			for row, leaf := range leaves[t*rows:][:rows] {
-				sums := scores[row*p.Targets:]
-				for _, v := range p.Votes[p.Leaves[^leaf]:p.Leaves[^leaf+1]] {
-					sums[v.Target] += v.Weight
-				}
-			}
+		p.descend(&leaves, active[:len(roots)*rows], columns)
+		for t := range roots {
+			p.vote(scores, leaves[t*rows:][:rows])
 		}
-		roots = roots[trees:]
+	}
+}
+
+// vote adds a leaf's votes to each row of scores.
+func (p *Packed) vote(scores []float64, leaves []ml.Ref) {
+	n := p.Targets
+	for row, leaf := range leaves {
+		sums := scores[row*n:][:n]
+		if p.votes != nil {
+			for i, weight := range p.votes[int(^leaf)*n:][:n] {
+				sums[i] += weight
+			}
+			continue
+		}
+		for _, v := range p.Votes[p.Leaves[^leaf]:p.Leaves[^leaf+1]] {
+			sums[v.Target] += v.Weight
+		}
 	}
 }

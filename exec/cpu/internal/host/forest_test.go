@@ -9,7 +9,7 @@ import (
 
 // randomForest returns the attributes of ragged trees over five features, some of
 // which are a lone leaf. Their thresholds often equal what wild gives.
-func randomForest(trees int, votePrefix string) attrs {
+func randomForest(trees, targets int, votePrefix string) attrs {
 	r, a := rand.New(rand.NewPCG(5, 6)), attrs{}
 	add := func(name string, x int) { list, _ := a[name].([]int); a[name] = append(list, x) }
 	var modes []string
@@ -23,7 +23,7 @@ func randomForest(trees int, votePrefix string) attrs {
 			} else {
 				add(votePrefix+"_treeids", tree)
 				add(votePrefix+"_nodeids", id)
-				add(votePrefix+"_ids", r.IntN(3))
+				add(votePrefix+"_ids", r.IntN(targets))
 				weights = append(weights, r.Float32())
 			}
 			add("nodes_treeids", tree)
@@ -40,8 +40,8 @@ func randomForest(trees int, votePrefix string) attrs {
 }
 
 func TestForestsMatchTheReference(t *testing.T) {
-	regressor, classifier := randomForest(300, "target"), randomForest(9, "class")
-	regressor["n_targets"], regressor["aggregate_function"] = 3, "AVERAGE"
+	regressor, classifier := randomForest(300, 2, "target"), randomForest(9, 3, "class")
+	regressor["n_targets"], regressor["aggregate_function"] = 2, "AVERAGE"
 	classifier["classlabels_int64s"], classifier["post_transform"] = []int{7, 8, 9}, "SOFTMAX"
 	for _, dtype := range []tensor.DType{f32, f64, i64} {
 		for _, x := range []operand{wild(dtype, 5), wild(dtype, 301, 6)} {

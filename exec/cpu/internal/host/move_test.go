@@ -27,6 +27,7 @@ func TestIndexingMatchesTheReference(t *testing.T) {
 			call("Gather", nil, x, between(i64, -4, 3, 2, 300)), call("Gather", attrs{"axis": -1}, x, between(i32, -37, 36, 501)),
 			call("GatherElements", attrs{"axis": 1}, x, between(i64, -9, 8, 3, 150, 31)),
 			call("GatherElements", attrs{"axis": 2}, x, between(i32, -37, 36, 4, 8, 50)),
+			call("GatherElements", nil, x, between(i64, -4, 3, 5, 7, 37)),
 			call("GatherND", nil, x, between(i64, -4, 3, 300, 2)), call("GatherND", attrs{"batch_dims": 1}, x, between(i64, -9, 8, 4, 99, 2)))
 		checkKernel(t, "scatter",
 			call("ScatterND", nil, x, between(i64, -4, 3, 300, 2), wild(dtype, 300, 37)),

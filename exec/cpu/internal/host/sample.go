@@ -23,6 +23,9 @@ const (
 	deformMask
 )
 
+// maxBins is the most along a region's side for which each worker keeps taps.
+const maxBins = 1 << 12
+
 // sampleChannelsLast puts between transposes the operators that read an image at
 // places which are data, so that all channels share the work of finding each.
 func sampleChannelsLast(c *rewrite.Context, n *graph.Node) []*graph.Value {
@@ -32,7 +35,7 @@ func sampleChannelsLast(c *rewrite.Context, n *graph.Node) []*graph.Value {
 	}
 	switch op := n.Op.(type) {
 	case *sample.RoiAlign:
-		if op.Max {
+		if op.Max || max(op.Height, op.Width) > maxBins {
 			return nil
 		}
 	case *convop.DeformConv:

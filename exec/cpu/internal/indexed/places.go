@@ -59,7 +59,12 @@ func Slices(dims []int, axis, n int) Places {
 
 // Elements is GatherElements' rule: each index replaces its own position along an axis.
 func Elements(dims, indexDims []int, axis int) Places {
-	strides, last := dense.Strides(dims), len(dims)-1
+	last := len(dims) - 1
+	for ; last > axis+1 && dims[last] == indexDims[last]; last-- { // longer rows need fewer divisions
+		dims = append(dims[:last-1:last-1], dims[last-1]*dims[last])
+		indexDims = append(indexDims[:last-1:last-1], indexDims[last-1]*indexDims[last])
+	}
+	strides := dense.Strides(dims)
 	along, stride, width := dims[axis], strides[axis], indexDims[last]
 	strides[axis] = 0
 	return Places{dense.Count(indexDims), 1, func(positions []int, first int, indices *Indices) error {

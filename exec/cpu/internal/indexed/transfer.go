@@ -71,6 +71,10 @@ func gather[T any](array, runs []byte, positions []int) {
 // the runs go in order.
 func PlanScatter(places Places, size int, join func(place, run []byte)) *Transfer {
 	t := &Transfer{places: places, bytes: places.run * size}
+	if join == nil && t.bytes == 4 {
+		t.move = scatterWords
+		return t
+	}
 	t.move = func(array, runs []byte, positions []int) {
 		for i, position := range positions {
 			if place, run := array[position*t.bytes:][:t.bytes], runs[i*t.bytes:][:t.bytes]; join == nil {
@@ -81,6 +85,13 @@ func PlanScatter(places Places, size int, join func(place, run []byte)) *Transfe
 		}
 	}
 	return t
+}
+
+func scatterWords(array, runs []byte, positions []int) {
+	dst, src := dense.As[uint32](array), dense.As[uint32](runs)[:len(positions)]
+	for i, position := range positions {
+		dst[position] = src[i]
+	}
 }
 
 // Scratch returns the bytes of scratch that Run needs with a team of the given size.

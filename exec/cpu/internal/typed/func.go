@@ -83,11 +83,22 @@ func fold[T number](dtype tensor.DType, operands, cost int, step func(y, a, b []
 // Updating returns the function that combines x into y by an arithmetic operation, or nil if the type has no loop of
 // its own.
 func Updating(op Op, dtype tensor.DType) func(y, x []byte) {
-	f := Binary(op, dtype, 2)
-	if f.out != dtype || dtype == tensor.Bool {
+	switch dtype {
+	case tensor.Float32:
+		return updating[float32](op)
+	case tensor.Float64:
+		return updating[float64](op)
+	case tensor.Int32:
+		return updating[int32](op)
+	case tensor.Int64:
+		return updating[int64](op)
+	default:
 		return nil
 	}
-	return func(y, x []byte) { f.apply(y, Operands{y, x}) }
+}
+
+func updating[T number](op Op) func(y, x []byte) {
+	return func(y, x []byte) { combine(op, dense.As[T](y), dense.As[T](y), dense.As[T](x)) }
 }
 
 func combine[T number](op Op, y, a, b []T) {
