@@ -7,52 +7,79 @@ package forest
 
 import (
 	"math"
-	"slices"
 
 	"github.com/onnxrun/onnxrun/internal/ops/ml"
 )
 
-// A node goes to next[1] if its column is at most its threshold, and otherwise to next[0].
+// A node leads to node next+1 if its column is at most its threshold, and otherwise to node next.
 //
 // Each feature has two columns. They differ only where it is missing: the even one keeps the NaN, which fails every
 // test, and the odd one has -∞, which passes.
+//
+// A leaf leads to itself, as its threshold is a NaN. The low bits of that hold its number.
 type node struct {
-	threshold float64
-	column    int32
-	next      [2]ml.Ref
+	threshold    float64
+	column, next uint32
 }
+
+const quietNaN = 0x7ff8 << 48
 
 // Packed is a forest with every test in one form. It is immutable.
 type Packed struct {
 	*ml.Forest
+	// nodes has the roots, and then the two children of each branch. A child of several is there for each.
 	nodes []node
+	depth int // a guide only
 	// votes has a weight for each leaf and target, or is nil if most would be zero.
 	votes []float64
 }
 
-// Pack returns nil for a forest that takes the extreme of its votes, or has a test that is not of order.
+// Pack returns nil for a forest that takes the extreme of its votes, has a test that is not of order, or has none.
 func Pack(f *ml.Forest) *Packed {
-	if f.Aggregate != ml.Sum && f.Aggregate != ml.Average || f.Features > math.MaxInt32/(2*walks) {
+	if f.Aggregate != ml.Sum && f.Aggregate != ml.Average || f.Features == 0 || f.Features > math.MaxInt32/walks {
 		return nil
 	}
-	p := &Packed{f, make([]node, len(f.Branches)), denseVotes(f)}
+	refs := append(make([]ml.Ref, 0, len(f.Roots)+2*len(f.Branches)), f.Roots...)
+	tests := make([]node, len(f.Branches))
 	for i, b := range f.Branches {
 		if b.Test > ml.Greater || !(b.Threshold > math.Inf(-1)) {
 			return nil
 		}
-		n, missingPasses := node{b.Threshold, 2 * b.Feature, [2]ml.Ref{b.False, b.True}}, b.MissingTrue
+		n := node{b.Threshold, 2 * uint32(b.Feature), uint32(len(refs))}
 		if b.Test == ml.Less || b.Test == ml.GreaterOrEqual {
 			n.threshold = math.Nextafter(n.threshold, math.Inf(-1))
 		}
 		if b.Test == ml.Greater || b.Test == ml.GreaterOrEqual {
-			n.next, missingPasses = [2]ml.Ref{b.True, b.False}, !missingPasses
+			b.True, b.False, b.MissingTrue = b.False, b.True, !b.MissingTrue
 		}
-		if missingPasses {
+		if b.MissingTrue {
 			n.column++
 		}
-		p.nodes[i] = n
+		tests[i], refs = n, append(refs, b.False, b.True)
+	}
+	p := &Packed{f, make([]node, len(refs)), depthOf(f), denseVotes(f)}
+	for i, ref := range refs {
+		if ref >= 0 {
+			p.nodes[i] = tests[ref]
+		} else {
+			p.nodes[i] = node{threshold: math.Float64frombits(quietNaN | uint64(^ref)), next: uint32(i)}
+		}
 	}
 	return p
+}
+
+// depthOf returns the most branches on a path if parents precede their children, as is usual, and otherwise fewer.
+func depthOf(f *ml.Forest) (deepest int) {
+	above := make([]int, len(f.Branches))
+	for i, b := range f.Branches {
+		deepest = max(deepest, above[i]+1)
+		for _, child := range [...]ml.Ref{b.True, b.False} {
+			if child >= 0 {
+				above[child] = max(above[child], above[i]+1)
+			}
+		}
+	}
+	return deepest
 }
 
 func denseVotes(f *ml.Forest) []float64 {
@@ -67,85 +94,4 @@ func denseVotes(f *ml.Forest) []float64 {
 		}
 	}
 	return votes
-}
-
-// A walk is one row's way down one tree.
-type walk struct {
-	at   ml.Ref
-	row  int32 // where its columns start
-	slot uint8 // where its leaf goes
-}
-
-const (
-	walks = 1 << 8 // that advance together: as many as there are slots
-	// stretch is how many levels pass before the walks that have arrived drop out, so that a few deep paths cost only
-	// themselves. To drop them at each level would make every store's address wait for the loads before it.
-	stretch = 6
-)
-
-// advance takes each walk a level down, and reports whether all are then at leaves.
-func advance(active []walk, nodes []node, columns []float64) bool {
-	all := ml.Ref(-1)
-	for i := range active {
-		w := &active[i]
-		arrived := w.at >> 31 // such a walk tests the first node, and ignores the answer
-		n := &nodes[w.at&^arrived]
-		side := 0
-		if columns[w.row+n.column] <= n.threshold {
-			side = 1
-		}
-		w.at = n.next[side]&^arrived | w.at&arrived
-		all &= w.at
-	}
-	return all < 0
-}
-
-// descend takes each walk to its leaf.
-func (p *Packed) descend(leaves *[walks]ml.Ref, active []walk, columns []float64) {
-	for len(active) > 0 {
-		for level := 0; level < stretch && len(p.nodes) > 0 && !advance(active, p.nodes, columns); {
-			level++
-		}
-		left := 0
-		for _, w := range active {
-			leaves[w.slot], active[left] = w.at, w
-			left += 1 + int(w.at>>31)
-		}
-		active = active[:left]
-	}
-}
-
-// tally adds the votes for at most walks rows to their scores.
-func (p *Packed) tally(scores, columns []float64, rows int) {
-	var active [walks]walk
-	var leaves [walks]ml.Ref
-	for roots := range slices.Chunk(p.Roots, walks/rows) {
-		for t, root := range roots {
-			for row := range rows {
-				slot := uint8(t*rows + row)
-				active[slot] = walk{root, int32(2 * p.Features * row), slot}
-			}
-		}
-		p.descend(&leaves, active[:len(roots)*rows], columns)
-		for t := range roots {
-			p.vote(scores, leaves[t*rows:][:rows])
-		}
-	}
-}
-
-// vote adds a leaf's votes to each row of scores.
-func (p *Packed) vote(scores []float64, leaves []ml.Ref) {
-	n := p.Targets
-	for row, leaf := range leaves {
-		sums := scores[row*n:][:n]
-		if p.votes != nil {
-			for i, weight := range p.votes[int(^leaf)*n:][:n] {
-				sums[i] += weight
-			}
-			continue
-		}
-		for _, v := range p.Votes[p.Leaves[^leaf]:p.Leaves[^leaf+1]] {
-			sums[v.Target] += v.Weight
-		}
-	}
 }
