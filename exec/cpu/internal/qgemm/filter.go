@@ -69,6 +69,8 @@ type panel struct {
 	method, vectors int
 	// weights has a row of vectors for each offset, and then the vectors of remainders.
 	weights []byte
+	// order lists the indexes of the offsets as the rows of a paired panel have them.
+	order []int32
 	// remainders has, for each vector across, a count and so many indexes of offsets.
 	remainders []int
 }

@@ -1,6 +1,10 @@
 package qgemm
 
-import "github.com/onnxrun/onnxrun/exec/cpu/internal/isa"
+import (
+	"math"
+
+	"github.com/onnxrun/onnxrun/exec/cpu/internal/isa"
+)
 
 // A packer makes panels.
 type packer struct {
@@ -12,6 +16,9 @@ type packer struct {
 	// columns holds a panel's weights less their zero points, a column after another.
 	columns []int16
 	stride  int
+	// loads holds those of the panel's quads, a row of width columns after another.
+	loads []load
+	width int
 }
 
 func newPacker(f *Filter, w Weights) *packer {
@@ -23,11 +30,12 @@ func newPacker(f *Filter, w Weights) *packer {
 	}
 	_, vectors := tileShape(f.level)
 	k.columns = make([]int16, vectors*k.lanes*k.stride)
+	k.loads = make([]load, vectors*k.lanes*f.depth())
 	return k
 }
 
-// load fills columns, and notes their totals.
-func (k *packer) load(first, width int) {
+// read fills columns, and notes their totals.
+func (k *packer) read(first, width int) {
 	clear(k.columns)
 	columnStep, step := len(k.places), 1
 	if k.InputMajor {
@@ -50,7 +58,7 @@ func (k *packer) load(first, width int) {
 
 func (k *packer) panel(first, width int) panel {
 	vectors := ceilDiv(width, k.lanes)
-	k.load(first, width)
+	k.read(first, width)
 	if k.channelwise {
 		width = vectors * k.lanes
 		weights := make([]int32, k.taps()*width)
@@ -59,30 +67,32 @@ func (k *packer) panel(first, width int) panel {
 		}
 		return panel{method: depthwise, vectors: vectors, weights: bytesOf(weights)}
 	}
+	k.weigh(vectors)
 	if k.level == isa.AVX2 {
-		// Pairing saves a fifth of the work, unless its tighter limit leaves as much in remainders.
-		if p := k.split(paired, vectors); len(p.remainders)-vectors <= vectors*k.depth()/5 {
-			return p
+		if order := k.pairUp(vectors); order != nil {
+			return k.split(panel{method: paired, vectors: vectors, order: order})
 		}
-		k.load(first, width)
 	}
-	return k.split(dot, vectors)
+	return k.split(panel{method: dot, vectors: vectors})
+}
+
+// quadAt returns the weights of a column's i'th quad.
+func (k *packer) quadAt(column, i int) *[quad]int16 {
+	return (*[quad]int16)(k.columns[column*k.stride+i*quad:])
 }
 
 // split empties columns into a panel.
-func (k *packer) split(method, vectors int) panel {
-	depth, width, together := k.depth(), vectors*k.lanes, 1
-	if method == paired {
-		together = 2
-	}
-	p := panel{method: method, vectors: vectors, weights: make([]byte, depth*width*quad)}
+func (k *packer) split(p panel) panel {
+	depth, width := k.depth(), p.vectors*k.lanes
+	p.weights = make([]byte, depth*width*quad, depth*width*quad*9/8)
 	left := make([]bool, depth) // whether a quad has a remainder in the current vector
-	for v := range vectors {
-		for j := v * k.lanes; j < (v+1)*k.lanes; j++ {
-			column := k.columns[j*k.stride:]
-			for i := 0; i < depth; i += together {
-				k.take(p.weights[(i*width+j)*quad:], width*quad, column[i*quad:], left[i:i+together])
+	for v := range p.vectors {
+		for row := 0; row < depth; row += 2 {
+			a, b := slot{row, p.weights[row*width*quad:]}, slot{row + 1, p.weights[(row+1)*width*quad:]}
+			if p.order != nil {
+				a.quad, b.quad = int(p.order[row]), int(p.order[row+1])
 			}
+			k.fill(v, a, b, p.order != nil, left)
 		}
 		count := len(p.remainders)
 		p.remainders = append(p.remainders, 0)
@@ -92,7 +102,7 @@ func (k *packer) split(method, vectors int) panel {
 				p.remainders[count]++
 				for j := v * k.lanes; j < (v+1)*k.lanes; j++ {
 					var part [quad]byte
-					k.take(part[:], 0, k.columns[j*k.stride+i*quad:], left[i:i+1])
+					left[i] = k.take(part[:], k.quadAt(j, i), &room{}) || left[i]
 					p.weights = append(p.weights, part[:]...)
 				}
 			}
@@ -101,23 +111,53 @@ func (k *packer) split(method, vectors int) panel {
 	return p
 }
 
-// take moves as much of len(left) quads as the level can multiply exactly, and sets left for those
-// that still hold something. The quads are stride bytes apart in to.
-func (k *packer) take(to []byte, stride int, from []int16, left []bool) {
-	const limit = 128 // 255 × 128 is the most that fits in an int16
-	for half := 0; half < quad; half += 2 {
-		below, above := int16(-limit), int16(limit)
-		for i := range left {
-			ws, parts := from[i*quad+half:][:2], to[i*stride+half:][:2]
-			for j, w := range ws {
-				part := max(below, min(w, above, limit-1))
-				if k.level == isa.AVX2 {
-					below, above = below-min(part, 0), above-max(part, 0)
-				}
-				if parts[j], ws[j] = byte(part), w-part; w != part {
-					left[i] = true
-				}
-			}
-		}
+// A slot is a row of a panel, and the index of the quad that goes there.
+type slot struct {
+	quad int
+	row  []byte
+}
+
+// fill moves vector v of two quads into their rows, and sets left for each that has a remainder.
+func (k *packer) fill(v int, a, b slot, together bool, left []bool) {
+	as, bs := k.loadsAt(a.quad, v), k.loadsAt(b.quad, v)
+	if together && overloaded(as, nil) {
+		a, b = b, a // one that has a remainder anyway gets what room the other leaves
 	}
+	for lane := range as {
+		j, total := v*k.lanes+lane, as[lane]|bs[lane]
+		if together {
+			total = as[lane] + bs[lane]
+		}
+		toA, toB := a.row[j*quad:], b.row[j*quad:]
+		if total.fits() {
+			takeAll(toA, k.quadAt(j, a.quad))
+			takeAll(toB, k.quadAt(j, b.quad))
+			continue
+		}
+		var used room
+		if left[a.quad] = k.take(toA, k.quadAt(j, a.quad), &used) || left[a.quad]; !together {
+			used = room{}
+		}
+		left[b.quad] = k.take(toB, k.quadAt(j, b.quad), &used) || left[b.quad]
+	}
+}
+
+func takeAll(to []byte, ws *[quad]int16) {
+	*(*[quad]byte)(to), *ws = [quad]byte{byte(ws[0]), byte(ws[1]), byte(ws[2]), byte(ws[3])}, [quad]int16{}
+}
+
+// room holds the totals of the negative and of the positive weights in each int16 of a lane.
+type room struct{ negative, positive [2]int16 }
+
+// take moves as much of a quad as the level can multiply exactly, and reports whether any is left.
+func (k *packer) take(to []byte, ws *[quad]int16, used *room) bool {
+	for i, w := range ws {
+		part := max(-limit-used.negative[i/2], min(w, limit-used.positive[i/2], math.MaxInt8))
+		if k.level == isa.AVX2 {
+			used.negative[i/2] += min(part, 0)
+			used.positive[i/2] += max(part, 0)
+		}
+		to[i], ws[i] = byte(part), w-part
+	}
+	return *ws != [quad]int16{}
 }

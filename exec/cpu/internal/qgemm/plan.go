@@ -202,7 +202,7 @@ func (p *Plan) sum(args *tileArgs, sums []int32, b *block, rows, done, tiles int
 	for i := range b.panels {
 		panel, at := &b.panels[i], i*vectors*p.level.Lanes()
 		args.x, args.sums, args.initial = p.x[b.channel:], sums[at:], p.initial[b.column+at:]
-		args.weights, args.remainders, args.row = panel.weights, panel.remainders, 0
+		args.weights, args.order, args.remainders, args.row = panel.weights, panel.order, panel.remainders, 0
 		if p.channelwise {
 			// A last tile is computed whole: the starts past the rows are stale, but valid.
 			args.x, args.end = args.x[at:], roundUp(rows, tileRows)
@@ -216,6 +216,9 @@ func (p *Plan) sum(args *tileArgs, sums []int32, b *block, rows, done, tiles int
 		}
 		args.aheadStep = min(len(panel.weights)/(steps*tiles)+1, cacheLine)
 		args.ahead = len(b.panels)*len(panel.weights) + done*steps*args.aheadStep
+		if b.column+b.width == p.out { // prefetching memory that may not be mapped is slow
+			args.ahead, args.aheadStep = 0, 0
+		}
 		// A lone row is too little to hide the latency of its sums, so it shares with the tile before.
 		if args.end = rows / tileRows * tileRows; rows%tileRows == 1 && rows > 1 {
 			args.end -= tileRows

@@ -51,6 +51,7 @@ type tileArgs struct {
 	starts     []int // of each row in x
 	offsets    []int // from there, of each quad or tap
 	weights    []byte
+	order      []int32
 	remainders []int
 	initial    []int32 // for each column
 	sums       []int32 // with rows of blockWidth

@@ -95,7 +95,8 @@ func (r *rows) centred(x vm.Vec, row vm.Scalar, i int, zero vm.Vec) {
 	case r.tail == vm.All:
 		r.LoadBytes(x, r.at(row, i, 1))
 	case r.ISA == vm.AVX512:
-		r.Raw("VPMOVZXBD.Z", r.at(row, i, 1), r.tail, x)
+		r.Raw("VMOVDQU8.Z", r.at(row, i, 1), r.tail, xmm(x))
+		r.Raw("VPMOVZXBD", xmm(x), x)
 	case r.ISA == vm.NEON:
 		r.loadTailNEON(x, row)
 	default:

@@ -81,27 +81,40 @@ func (t *tile) each(body func(r, v int, sum vm.Vec)) {
 func (t *tile) start() {
 	t.Scope(func() {
 		initial := t.Arg("initial")
-		t.each(func(_, v int, sum vm.Vec) { t.Move(sum, initial.At(v*t.Bytes())) })
+		for v, sum := range t.sums[0] {
+			t.Move(sum, initial.At(v*t.Bytes()))
+		}
+		t.each(func(_, v int, sum vm.Vec) { t.Move(sum, t.sums[0][v]) })
 	})
 }
 
-// walk runs body on the offsets, n at a time.
-func (t *tile) walk(n int, body func(offsets []vm.Scalar)) {
+// walk runs body on each offset.
+func (t *tile) walk(body func(offset vm.Scalar)) {
 	t.Scope(func() {
-		next, left, offsets := t.Arg("offsets"), t.Copy(t.Len("offsets")), make([]vm.Scalar, n)
-		for i := range offsets {
-			offsets[i] = t.Scalar()
-		}
-		if n == 2 {
-			t.Rsh(left, left, 1)
-		}
+		next, left, offset := t.Arg("offsets"), t.Copy(t.Len("offsets")), t.Scalar()
 		t.Align()
 		t.Repeat(left, func() {
-			for i, offset := range offsets {
-				t.Set(offset, next.At(8*i))
+			t.Set(offset, next.At(0))
+			t.Inc(next, vm.Imm(8))
+			body(offset)
+		})
+	})
+}
+
+// walkPairs runs body on the offsets two at a time, in the panel's order.
+func (t *tile) walkPairs(body func(pair []vm.Scalar)) {
+	t.Scope(func() {
+		offsets, next, left := t.Arg("offsets"), t.Arg("order"), t.Copy(t.Len("order"))
+		pair := []vm.Scalar{t.Scalar(), t.Scalar()}
+		t.Rsh(left, left, 1)
+		t.Align()
+		t.Repeat(left, func() {
+			for i, offset := range pair {
+				t.Raw("MOVL", next.At(4*i), offset)
+				t.Set(offset, offsets.Index(offset, 8))
 			}
-			t.Inc(next, vm.Imm(8*n))
-			body(offsets)
+			t.Inc(next, vm.Imm(8))
+			body(pair)
 		})
 	})
 }
@@ -173,9 +186,9 @@ func (t *tile) dot() {
 	t.start()
 	constant := t.constant()
 	t.prefetching(func(prefetch func()) {
-		t.walk(1, func(offsets []vm.Scalar) {
+		t.walk(func(offset vm.Scalar) {
 			prefetch()
-			t.multiply(offsets[0], 0, t.vectors, constant)
+			t.multiply(offset, 0, t.vectors, constant)
 		})
 	})
 	t.remainders(constant)
@@ -185,7 +198,7 @@ func (t *tile) dot() {
 func (t *tile) paired() {
 	t.start()
 	t.prefetching(func(prefetch func()) {
-		t.walk(2, func(offsets []vm.Scalar) {
+		t.walkPairs(func(offsets []vm.Scalar) {
 			prefetch()
 			ws, quads, products := t.weights(2*t.vectors), t.Vecs(2), t.Vecs(2)
 			for r, x := range t.x {
@@ -237,9 +250,9 @@ func (t *tile) eachChannel(offset vm.Scalar, body func(v int, sum, x vm.Vec)) {
 // depthwise multiplies words on x86, as the upper word of each widened byte is zero.
 func (t *tile) depthwise() {
 	t.start()
-	t.walk(1, func(offsets []vm.Scalar) {
+	t.walk(func(offset vm.Scalar) {
 		ws := t.weights(t.vectors)
-		t.eachChannel(offsets[0], func(v int, sum, x vm.Vec) {
+		t.eachChannel(offset, func(v int, sum, x vm.Vec) {
 			if t.ISA == vm.NEON {
 				t.MulInt(x, x, ws[v])
 			} else {
@@ -252,8 +265,8 @@ func (t *tile) depthwise() {
 
 func (t *tile) maximum() {
 	t.each(func(_, _ int, sum vm.Vec) { t.Zero(sum) })
-	t.walk(1, func(offsets []vm.Scalar) {
-		t.eachChannel(offsets[0], func(_ int, sum, x vm.Vec) { t.MaxInt(sum, sum, x) })
+	t.walk(func(offset vm.Scalar) {
+		t.eachChannel(offset, func(_ int, sum, x vm.Vec) { t.MaxInt(sum, sum, x) })
 	})
 	initial := t.Arg("initial")
 	t.each(func(_, v int, sum vm.Vec) { t.AddInt(sum, sum, initial.At(v*t.Bytes())) })
