@@ -22,13 +22,13 @@ type Config struct {
 
 // Graph optimises an annotated graph and its bodies.
 func Graph(g *graph.Graph, config Config) error {
-	fold := FoldConstants(config.Memory)
+	fold, expand := FoldConstants(config.Memory), rewrite.Rule(expandComposite)
 	if config.KeepQuantized {
-		fold = sparingQuantized(fold)
+		fold, expand = sparingQuantized(fold), sparingQuantized(expand)
 	}
 	return g.Walk(func(g *graph.Graph) error {
 		simplify := []rewrite.Rule{
-			inlineBranch, foldShapes, fold, expandComposite, dropNoOp,
+			inlineBranch, foldShapes, fold, expand, dropNoOp,
 			MergeTransposes, mergeReshapes, splitSum,
 		}
 		recognize := []rewrite.Rule{

@@ -6,17 +6,30 @@ import (
 	"github.com/onnxrun/onnxrun/internal/graph"
 	"github.com/onnxrun/onnxrun/internal/ops/quant"
 	"github.com/onnxrun/onnxrun/internal/rewrite"
+	"github.com/onnxrun/onnxrun/tensor"
 )
 
-// sparingQuantized keeps a rule from folding the DequantizeLinear of a constant
-// that a back end could use as it is stored.
-func sparingQuantized(fold rewrite.Rule) rewrite.Rule {
+// sparingQuantized keeps a rule from dequantising the weights that a back end
+// could use as they are stored.
+func sparingQuantized(rule rewrite.Rule) rewrite.Rule {
 	return func(c *rewrite.Context, n *graph.Node) []*graph.Value {
-		if isDequantization(n) && isUsedAsStored(n.Outputs[0], true) {
+		if IsPlain4Bit(n) || isDequantization(n) && isUsedAsStored(n.Outputs[0], true) {
 			return nil
 		}
-		return fold(c, n)
+		return rule(c, n)
 	}
+}
+
+// IsPlain4Bit reports whether n is a float32 MatMulNBits whose weights are 4-bit
+// constants in whole words, with their blocks in order and integer zero points.
+func IsPlain4Bit(n *graph.Node) bool {
+	op, ok := n.Op.(*quant.MatMulNBits)
+	if !ok || op.Bits != 4 || op.K%8 != 0 || n.Input(quant.NBitsGroups) != nil {
+		return false
+	}
+	scales, zeros := n.Inputs[quant.NBitsScales], n.Input(quant.NBitsZeros)
+	return rewrite.Constant(n.Inputs[quant.NBitsWeights], scales, zeros) && rewrite.Ranked(n) &&
+		scales.DType == tensor.Float32 && (zeros == nil || zeros.DType == tensor.Uint8)
 }
 
 func isDequantization(n *graph.Node) bool {

@@ -31,11 +31,11 @@ type MatMulNBits struct {
 
 // The inputs of MatMulNBits after A.
 const (
-	nbitsWeights = 1 + iota
-	nbitsScales
-	nbitsZeros
-	nbitsGroups
-	nbitsBias
+	NBitsWeights = 1 + iota
+	NBitsScales
+	NBitsZeros
+	NBitsGroups
+	NBitsBias
 )
 
 func parseNBits(a *ops.Attributes) graph.Reference {
@@ -79,14 +79,14 @@ func (op *MatMulNBits) Infer(in graph.Facts) ([]graph.Fact, error) {
 	shape, err := linalg.ProductShape(in[0].Shape, dim.ShapeOf(op.K, op.N))
 	// Older files flatten the scales and zero points, so only counts are checked.
 	if err = cmp.Or(err,
-		wantCount("B", in[nbitsWeights], n.Mul(blocks).Times(op.BlockSize/8*op.Bits)),
-		wantCount("scales", in[nbitsScales], n.Mul(blocks)),
-		op.checkZeros(in.At(nbitsZeros)),
-		ops.WantShape("bias", in.At(nbitsBias), n),
+		wantCount("B", in[NBitsWeights], n.Mul(blocks).Times(op.BlockSize/8*op.Bits)),
+		wantCount("scales", in[NBitsScales], n.Mul(blocks)),
+		op.checkZeros(in.At(NBitsZeros)),
+		ops.WantShape("bias", in.At(NBitsBias), n),
 	); err != nil {
 		return nil, err
 	}
-	if groups := in.At(nbitsGroups); groups != nil && groups.Shape.Count().Less(dim.Of(op.K)) {
+	if groups := in.At(NBitsGroups); groups != nil && groups.Shape.Count().Less(dim.Of(op.K)) {
 		return nil, fmt.Errorf("g_idx has shape %v, want %d elements", groups.Shape, op.K)
 	}
 	return ops.Result(in[0].DType, shape)
@@ -114,8 +114,8 @@ func wantCount(name string, f *graph.Fact, count dim.Expr) error {
 // columns returns a function that dequantises one column of the weights. It is
 // given the node's inputs, of which it reads those from the weights to g_idx.
 func (op *MatMulNBits) columns(input func(i int) *tensor.Tensor) (func(column []float32, n int), error) {
-	blocks, groups := op.Blocks(), dense.Ints(input(nbitsGroups))
-	if input(nbitsGroups) == nil {
+	blocks, groups := op.Blocks(), dense.Ints(input(NBitsGroups))
+	if input(NBitsGroups) == nil {
 		groups = make([]int, op.K)
 		for k := range groups {
 			groups[k] = k / op.BlockSize
@@ -124,8 +124,8 @@ func (op *MatMulNBits) columns(input func(i int) *tensor.Tensor) (func(column []
 	if i := slices.IndexFunc(groups[:op.K], func(g int) bool { return g < 0 || g >= blocks }); i >= 0 {
 		return nil, fmt.Errorf("g_idx has %d, but there are %d blocks", groups[i], blocks)
 	}
-	packed, factors := dense.Bytes(input(nbitsWeights)), dense.Float32s(input(nbitsScales))
-	zeros := unpackZeros(input(nbitsZeros), op.N, blocks, op.Bits)
+	packed, factors := dense.Bytes(input(NBitsWeights)), dense.Float32s(input(NBitsScales))
+	zeros := op.ZeroPoints(input(NBitsZeros))
 	return func(column []float32, n int) {
 		row := packed[n*(len(packed)/op.N):]
 		for k := range column {
@@ -133,6 +133,12 @@ func (op *MatMulNBits) columns(input func(i int) *tensor.Tensor) (func(column []
 			column[k] = (unpack(row, k, op.Bits) - zeros[block]) * factors[block]
 		}
 	}, nil
+}
+
+// ZeroPoints returns the zero point of each block, given the input that holds
+// them or nil.
+func (op *MatMulNBits) ZeroPoints(t *tensor.Tensor) []float32 {
+	return unpackZeros(t, op.N, op.Blocks(), op.Bits)
 }
 
 // unpackZeros returns rows of n zero points. In a uint8 tensor each row is
@@ -156,7 +162,7 @@ func (op *MatMulNBits) Eval(c *graph.Call) error {
 	if err != nil {
 		return err
 	}
-	xs, bias := dense.Float32s(c.Input(0)), dense.Float64s(c.Input(nbitsBias))
+	xs, bias := dense.Float32s(c.Input(0)), dense.Float64s(c.Input(NBitsBias))
 	ys, column := make([]float64, c.Output(0).Len()), make([]float32, op.K)
 	for n := range op.N {
 		if err := c.Context.Err(); err != nil {
@@ -181,8 +187,8 @@ func (op *MatMulNBits) Eval(c *graph.Call) error {
 // Expand implements ops.Composite: constant weights are dequantised when a
 // MatMul's kernel loads them.
 func (op *MatMulNBits) Expand(b *ops.Builder, n *graph.Node) []*graph.Value {
-	var sources [nbitsBias]*graph.Constant
-	for i := nbitsWeights; i < nbitsBias; i++ {
+	var sources [NBitsBias]*graph.Constant
+	for i := NBitsWeights; i < NBitsBias; i++ {
 		if v := n.Input(i); v != nil {
 			if sources[i] = v.Constant; v.Constant == nil {
 				return nil
@@ -197,7 +203,7 @@ func (op *MatMulNBits) Expand(b *ops.Builder, n *graph.Node) []*graph.Value {
 		return nil
 	}
 	y := b.Op("MatMul", nil, x, weights)
-	if bias := n.Input(nbitsBias); bias != nil {
+	if bias := n.Input(NBitsBias); bias != nil {
 		y = b.Op("Add", nil, y, bias)
 	}
 	return []*graph.Value{y}
