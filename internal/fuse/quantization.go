@@ -13,7 +13,7 @@ import (
 
 // isScalar reports whether each value is omitted or has one element.
 func isScalar(values ...*graph.Value) bool {
-	return !slices.ContainsFunc(values, func(v *graph.Value) bool { return v != nil && !(v.IsRanked() && v.Shape.Count().Is(1)) })
+	return !slices.ContainsFunc(values, func(v *graph.Value) bool { return v != nil && (!v.IsRanked() || !v.Shape.Count().Is(1)) })
 }
 
 // IsPerTensor reports whether n is a QuantizeLinear or a DequantizeLinear between
