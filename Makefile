@@ -10,12 +10,14 @@ BENCH ?= nine --write
 
 LIGHT := .cache/venv
 FULL := .cache/venv-full
+CUDA := .cache/venv-cuda
 GOLANGCI_VERSION := v2.15.0
 
 # A stamp is named after what it installed, because a fresh checkout makes every file look new.
 checksum = $(firstword $(shell cat $(1) tools/constraints.txt | cksum))
 LIGHT_STAMP := $(LIGHT)/installed-$(call checksum,tools/requirements.txt)
 FULL_STAMP := $(FULL)/installed-$(call checksum,tools/requirements.txt tools/requirements-full.txt)
+CUDA_STAMP := $(CUDA)/installed-$(call checksum,tools/requirements-cuda.txt)
 GOLANGCI_STAMP := .cache/bin/installed-golangci-lint-$(GOLANGCI_VERSION)
 
 # The packages that have generated kernels.
@@ -48,7 +50,7 @@ cross:
 	done
 	CGO_ENABLED=0 go build -tags purego -o /dev/null ./cmd/onnxrun
 
-test-data: $(LIGHT_STAMP) .cache/onnx-data
+test-data: $(LIGHT_STAMP) $(CUDA_STAMP) .cache/onnx-data
 	$(LIGHT)/bin/python -m models minilm
 
 models: $(FULL_STAMP)
@@ -85,6 +87,10 @@ $(LIGHT_STAMP):
 $(FULL_STAMP):
 	tools/install-venv $(FULL) tools/requirements-full.txt
 	rm -f $(FULL)/installed-* && touch $@
+
+$(CUDA_STAMP):
+	tools/install-venv $(CUDA) tools/requirements-cuda.txt
+	rm -f $(CUDA)/installed-* && touch $@
 
 $(GOLANGCI_STAMP):
 	GOBIN="$(CURDIR)/.cache/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
