@@ -199,7 +199,7 @@ func convert[D, S number](dst []D, src []S) {
 // integer that cannot hold it to the machine.
 func wrap[D number, S Wide](dst []D, src []S) {
 	for i := range dst {
-		if x := src[i]; x < 0 {
+		if x := src[i]; float64(x) < 1<<63 {
 			dst[i] = D(int64(x))
 		} else {
 			dst[i] = D(uint64(x))

@@ -35,6 +35,10 @@ func TestWorkAlongLinesMatchesTheReference(t *testing.T) {
 				call("TopK", attrs{"axis": axis}, x, ints(2)).giving(2), call("TopK", attrs{"axis": axis, "largest": 0}, x, ints(x.Shape()[axis])).giving(2))
 		}
 	}
+	for last := range 2 {
+		a := attrs{"axis": 1, "select_last_index": last}
+		checkKernel(t, "best position", call("ArgMax", a, wild(f32, 999, 3)), call("ArgMin", a, wild(f32, 999, 3)), call("ArgMax", a, between(f32, -9, 9, 3, 99)))
+	}
 	checkKernel(t, "running total", call("CumProd", attrs{"exclusive": 1}, wild(i64, 9, 5), between(i64, 0, 0).fixed()).at(26))
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/onnxrun/onnxrun/exec/cpu/internal/workers"
 	"github.com/onnxrun/onnxrun/internal/dense"
 	"github.com/onnxrun/onnxrun/internal/ops/reduce"
+	"github.com/onnxrun/onnxrun/tensor"
 )
 
 const keyCost = 4
@@ -21,6 +22,12 @@ func PlanBest(s Shape, greatest, last bool) *Plan {
 	if s.Inner == 1 {
 		p.loop = workers.NewLoop(s.Outer, keyCost*s.N, func(lo, hi, worker int) {
 			for line := lo; line < hi; line++ {
+				if s.DType == tensor.Float32 {
+					if position, ok := bestFloat(dense.As[float32](p.src)[line*s.N:][:s.N], greatest, last); ok {
+						p.positions[line] = int64(position)
+						continue
+					}
+				}
 				best, position := uint64(math.MaxUint64), 0
 				for at := 0; at < s.N; at += tile {
 					for i, key := range keys(worker, line*s.N+at, min(tile, s.N-at)) {
@@ -53,6 +60,24 @@ func PlanBest(s Shape, greatest, last bool) *Plan {
 		}
 	})
 	return p
+}
+
+// bestFloat searches a line without making keys. It gives up at a NaN.
+func bestFloat(line []float32, greatest, last bool) (position int, ok bool) {
+	sign, best := float32(-1), float32(math.Inf(-1))
+	if greatest {
+		sign = 1
+	}
+	for i, x := range line {
+		switch x *= sign; {
+		case x < best:
+		case math.IsNaN(float64(x)):
+			return 0, false
+		case last || x > best:
+			best, position = x, i
+		}
+	}
+	return position, true
 }
 
 // PlanTop plans the search for the values and positions of each line's k greatest or least elements, in order.
