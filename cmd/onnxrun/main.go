@@ -41,7 +41,7 @@ func main() {
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	a := &app{console: console{stdout: stdout, stderr: stderr}}
 	root := a.runCommand()
-	root.AddCommand(a.inspectCommand(), a.planCommand(), a.benchCommand(), a.testCommand(), a.devicesCommand())
+	root.AddCommand(a.inspectCommand(), a.planCommand(), a.benchCommand(), a.testCommand(), a.serveCommand(), a.devicesCommand())
 	root.Version = version()
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetArgs(append([]string{}, args...)) // cobra takes nil to mean os.Args
