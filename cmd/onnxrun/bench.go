@@ -37,6 +37,8 @@ func (a *app) benchCommand() *cobra.Command {
 		Long: `Measure a model's latency on one session, after a few runs to warm up.
 
 Inputs that are not given are made up: random floats, and ones for integers.`,
+		Example: `  onnxrun bench resnet50.onnx --dim batch=4 --threads 2
+  onnxrun bench model.onnx input.npy --runs 100 --profile`,
 		Args: needs("MODEL"),
 		PreRunE: func(command *cobra.Command, _ []string) error {
 			if command.Flags().Changed("runs") && (flags.runs < 1 || flags.runs > runsLimit) {
@@ -50,6 +52,7 @@ Inputs that are not given are made up: random floats, and ones for integers.`,
 	command.Flags().BoolVar(&flags.profile, "profile", false, "then run as often again, and time each step")
 	command.Flags().BoolVar(&flags.onDevice, "on-device", false, "keep inputs and outputs in the GPU's memory")
 	a.addDimFlag(command)
+	a.addPictureFlags(command)
 	return command
 }
 

@@ -13,11 +13,16 @@ import (
 	"text/tabwriter"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/onnxrun/onnxrun/internal/progress"
 )
 
 // console is the way to the terminal. All that goes through it stays text,
 // whatever control characters a model has put in its names.
-type console struct{ stdout, stderr io.Writer }
+type console struct {
+	stdout, stderr io.Writer
+	status         *progress.Line
+}
 
 // printable escapes what a terminal would act on rather than show.
 func printable(s string) string {
@@ -37,6 +42,11 @@ func printable(s string) string {
 // note tells the user something that is not a result.
 func (c console) note(format string, args ...any) {
 	fmt.Fprintf(c.stderr, "onnxrun: note: %s\n", printable(fmt.Sprintf(format, args...)))
+}
+
+// doing says what is going on, which shows if it takes long and this is a terminal.
+func (c console) doing(format string, args ...any) {
+	c.status.Set(printable(fmt.Sprintf(format, args...)))
 }
 
 // A page is text in which the cells of neighbouring rows line up.

@@ -21,10 +21,11 @@ import (
 
 func (a *app) inspectCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "inspect MODEL",
-		Short: "Show a model's inputs, outputs, opsets, operators and weights, and all that is unsupported",
-		Args:  cobra.MatchAll(needs("MODEL"), cobra.ExactArgs(1)),
-		RunE:  a.action(func(_ context.Context, args []string) error { return a.inspect(args[0]) }),
+		Use:     "inspect MODEL",
+		Short:   "Show a model's inputs, outputs, opsets, operators and weights, and all that is unsupported",
+		Example: "  onnxrun inspect model.onnx --json",
+		Args:    cobra.MatchAll(needs("MODEL"), cobra.ExactArgs(1)),
+		RunE:    a.action(func(_ context.Context, args []string) error { return a.inspect(args[0]) }),
 	}
 }
 

@@ -13,9 +13,11 @@ import (
 
 // A job is an open model with its inputs.
 type job struct {
-	model    *engine.Model
-	inputs   engine.Values
-	loadTime time.Duration
+	path      string
+	overrides []string // the initializers that are given as inputs
+	model     *engine.Model
+	inputs    engine.Values
+	loadTime  time.Duration
 }
 
 // withJob returns the work of a subcommand whose arguments are MODEL [INPUT...].
@@ -29,6 +31,7 @@ func (a *app) withJob(work func(context.Context, *job) error) func(context.Conte
 			if err != nil {
 				return err
 			}
+			a.doing("running %s", j.path)
 			return work(ctx, j)
 		})
 	}
@@ -40,7 +43,7 @@ func (a *app) prepare(ctx context.Context, path string, args []string) (*job, er
 	if err := j.open(ctx, a, path, nil); err != nil {
 		return j, err
 	}
-	files, err := feed.Read(args, int(a.memory))
+	files, err := feed.Read(args, feed.Options{Expansion: int(a.memory), Picture: a.picture, Note: a.note})
 	if err != nil {
 		return j, err
 	}
@@ -62,6 +65,7 @@ func (a *app) prepare(ctx context.Context, path string, args []string) (*job, er
 
 func (j *job) open(ctx context.Context, a *app, path string, overrides []string) (err error) {
 	start := time.Now()
+	j.path, j.overrides = path, overrides
 	j.model, err = a.openModel(ctx, path, overrides)
 	j.loadTime = time.Since(start)
 	return err
@@ -85,8 +89,9 @@ func (a *app) openModel(ctx context.Context, path string, overrides []string) (*
 	}
 	options := engine.Options{
 		Backend: backend, Threads: a.threads, NoOptimize: a.noOptimize, Limits: a.limits(),
-		Logger: a.logger(a.verbose), Overrides: overrides,
+		Logger: a.logger(a.verbose), Overrides: overrides, Outputs: a.taps,
 	}
+	a.doing("compiling %s", path)
 	type result struct {
 		model *engine.Model
 		err   error

@@ -1,10 +1,12 @@
-// Onnxrun runs, inspects, plans, times and tests ONNX models.
+// Onnxrun runs, inspects, plans, times, tests and serves ONNX models.
 //
 //	onnxrun MODEL [INPUT...]          run, and print a summary of each output
 //	onnxrun inspect MODEL             inputs, outputs, operators, and all that is unsupported
 //	onnxrun plan MODEL [INPUT...]     each step's kernel, back end and place in the arena
 //	onnxrun bench MODEL [INPUT...]    latency
 //	onnxrun test DIR...               folders in ONNX's backend-test layout
+//	onnxrun diff MODEL [INPUT...]     the first node at which two ways of running disagree
+//	onnxrun serve NAME=MODEL...       the Open Inference Protocol over HTTP
 //	onnxrun devices                   the GPUs and their libraries
 //
 // It exits with 0 on success, 1 for a bad model, bad input or failed run, and 2
@@ -18,12 +20,12 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/onnxrun/onnxrun/internal/fault"
+	"github.com/onnxrun/onnxrun/internal/progress"
 )
 
 const (
@@ -39,9 +41,11 @@ func main() {
 
 // run executes a command line, and returns the exit code.
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	a := &app{console: console{stdout: stdout, stderr: stderr}}
+	status := progress.On(stderr)
+	a := &app{console: console{status.Around(stdout), status.Around(stderr), status}}
 	root := a.runCommand()
-	root.AddCommand(a.inspectCommand(), a.planCommand(), a.benchCommand(), a.testCommand(), a.serveCommand(), a.devicesCommand())
+	root.AddCommand(a.inspectCommand(), a.planCommand(), a.benchCommand(), a.testCommand(),
+		a.diffCommand(), a.serveCommand(), a.devicesCommand(), a.versionCommand())
 	root.Version = version()
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetArgs(append([]string{}, args...)) // cobra takes nil to mean os.Args
@@ -49,7 +53,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.SetErr(stderr)
 
 	command, err := root.ExecuteContextC(ctx)
-	if err == nil {
+	if status.Set(""); err == nil {
 		return 0
 	}
 	fmt.Fprintf(stderr, "onnxrun: %s\n", printable(err.Error()))
@@ -94,9 +98,7 @@ func needs(first string) cobra.PositionalArgs {
 	}
 }
 
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(unknown)"
+// completeWith has the shell offer these words for a flag.
+func completeWith(command *cobra.Command, flag string, words ...string) {
+	_ = command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
 }

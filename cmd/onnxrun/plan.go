@@ -3,29 +3,38 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
+	"path/filepath"
 	"strconv"
 
 	"github.com/spf13/cobra"
 
+	"github.com/onnxrun/onnxrun/internal/arenaplot"
+	"github.com/onnxrun/onnxrun/internal/atomicfile"
 	"github.com/onnxrun/onnxrun/internal/engine"
 	"github.com/onnxrun/onnxrun/internal/plan"
 )
 
 func (a *app) planCommand() *cobra.Command {
+	var svg string
 	command := &cobra.Command{
 		Use:   "plan MODEL [INPUT...]",
 		Short: "Show the schedule: each step's kernel, back end and place in the arena",
 		Long: `Show the schedule: each step's kernel, back end and place in the arena.
 
 The plan is for the shapes of the inputs. Those that are not given are made up.`,
+		Example: `  onnxrun plan resnet50.onnx --dim batch=4
+  onnxrun plan resnet50.onnx --svg arena.svg`,
 		Args: needs("MODEL"),
-		RunE: a.action(a.withJob(a.plan)),
+		RunE: a.action(a.withJob(func(ctx context.Context, j *job) error { return a.plan(ctx, j, svg) })),
 	}
+	command.Flags().StringVar(&svg, "svg", "", "also draw the arena in `FILE`")
 	a.addDimFlag(command)
+	a.addPictureFlags(command)
 	return command
 }
 
-func (a *app) plan(ctx context.Context, j *job) error {
+func (a *app) plan(ctx context.Context, j *job, svg string) error {
 	if err := a.makeUpInputs(j); err != nil {
 		return err
 	}
@@ -42,7 +51,25 @@ func (a *app) plan(ctx context.Context, j *job) error {
 	if device := describeArena(report, plan.Device); device.Bytes > 0 {
 		r.Device = &device
 	}
+	if svg != "" {
+		if err := r.draw(svg, filepath.Base(j.path), report); err != nil {
+			return err
+		}
+	}
 	return a.show(r)
+}
+
+func (r *planResult) draw(path, model string, report *plan.Report) error {
+	plots := []arenaplot.Plot{{Place: plan.Host, Caption: fmt.Sprintf("%s: %v", model, r.arenaInfo)}}
+	if r.Device != nil {
+		plots = append(plots, arenaplot.Plot{Place: plan.Device, Caption: fmt.Sprintf("on the device: %v", r.Device)})
+	}
+	var files atomicfile.Batch
+	defer files.Discard()
+	if err := files.Add(path, func(w io.Writer) error { return arenaplot.Write(w, report, plots...) }); err != nil {
+		return err
+	}
+	return files.Commit()
 }
 
 type planResult struct {

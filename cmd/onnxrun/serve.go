@@ -80,6 +80,7 @@ func (a *app) serve(ctx context.Context, args []string, flags serveFlags) error 
 	if err != nil {
 		return err
 	}
+	a.status.Set("")
 	a.note("listening on http://%s", listener.Addr())
 	return server.Serve(ctx, listener)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/onnxrun/onnxrun/internal/feed"
 	"github.com/onnxrun/onnxrun/internal/graph"
+	"github.com/onnxrun/onnxrun/internal/picture"
 )
 
 // settings holds the flags that several subcommands share.
@@ -29,6 +30,8 @@ type settings struct {
 	json       bool
 	verbose    bool
 	dims       map[string]int
+	taps       []string
+	picture    picture.Recipe
 }
 
 var backendNames = []string{"cpu", "cudnn", "metal", "auto"}
@@ -45,6 +48,7 @@ func (s *settings) addFlags(root *cobra.Command) {
 	flags.Var(&s.memory, "memory-limit", "the most memory for weights and tensors, such as 2GiB (default: most of the machine's)")
 	flags.BoolVar(&s.json, "json", false, "print the result as one JSON object")
 	flags.BoolVar(&s.verbose, "verbose", false, "say how the model is compiled")
+	completeWith(root, "backend", backendNames...)
 }
 
 // addDimFlag is for the subcommands that make up missing inputs.
@@ -69,7 +73,7 @@ func (s *settings) checkFlags() error {
 	case s.timeout < 0:
 		return usagef("--timeout %v: the time cannot be negative", s.timeout)
 	}
-	return nil
+	return s.checkPictureFlags()
 }
 
 func (s *settings) limits() graph.Limits { return graph.Limits{Memory: int(s.memory)} }

@@ -21,8 +21,9 @@ func (a *app) testCommand() *cobra.Command {
 A case is a folder with model.onnx and test_data_set_N folders, which hold
 input_K.pb and output_K.pb. A DIR is a case, or has cases below it. Types, shapes
 and all but floats must match exactly. --timeout applies to each case.`,
-		Args: needs("DIR"),
-		RunE: a.action(func(ctx context.Context, dirs []string) error { return a.test(ctx, dirs, tolerance) }),
+		Example: "  onnxrun test cases/ --l2 2e-4",
+		Args:    needs("DIR"),
+		RunE:    a.action(func(ctx context.Context, dirs []string) error { return a.test(ctx, dirs, tolerance) }),
 	}
 	flags := command.Flags()
 	flags.Float64Var(&tolerance.Relative, "rtol", 1e-3, "how far a float may be off, relative to the expected one")
@@ -81,6 +82,7 @@ func (a *app) testCase(ctx context.Context, c casetest.Case, tolerance casetest.
 	if err != nil {
 		return err
 	}
+	a.doing("testing %s", c)
 	runner := casetest.NewRunner(model, func(in engine.Values) (engine.Values, error) { return model.Run(ctx, in) })
 	return errors.Join(c.Check(runner, tolerance), model.Close())
 }

@@ -17,10 +17,7 @@ const whole = dense.Integers | dense.TinyInts | dense.Bool
 // rounding, and whole numbers only if none changes. It leaves any other mismatch
 // for the model to report.
 func adapt(v tensor.Value, input engine.Port, note Notes) (tensor.Value, error) {
-	want := &input.Fact
-	if want.Kind == graph.KindOptional && want.Elem != nil {
-		want = want.Elem
-	}
+	want := contentsOf(input)
 	t, ok := v.(*tensor.Tensor)
 	if !ok || want.Kind != graph.KindTensor || t.DType() == want.DType {
 		return v, nil
@@ -40,6 +37,14 @@ func adapt(v tensor.Value, input engine.Port, note Notes) (tensor.Value, error) 
 	}
 	note("input %q: converted from %v to %v", input.Name, t.DType(), want.DType)
 	return converted, nil
+}
+
+// contentsOf returns an input's type, or what it holds if it is optional.
+func contentsOf(input engine.Port) *graph.Fact {
+	if input.Kind == graph.KindOptional && input.Elem != nil {
+		return input.Elem
+	}
+	return &input.Fact
 }
 
 func firstOverflow(before, after *tensor.Tensor) int {

@@ -1,10 +1,11 @@
-// Package feed makes a model's inputs for the command: from the files that its
-// arguments name, or at random.
+// Package feed makes a model's inputs for the command: from its arguments and
+// the files that they name, or at random.
 package feed
 
 import (
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -13,7 +14,7 @@ import (
 
 	"github.com/onnxrun/onnxrun/internal/engine"
 	"github.com/onnxrun/onnxrun/internal/fault"
-	"github.com/onnxrun/onnxrun/internal/graph"
+	"github.com/onnxrun/onnxrun/internal/picture"
 	"github.com/onnxrun/onnxrun/internal/source"
 	"github.com/onnxrun/onnxrun/onnx"
 	"github.com/onnxrun/onnxrun/tensor"
@@ -30,21 +31,31 @@ type file struct {
 	path     string
 	name     string // of the input, or empty to go by position
 	archived bool   // the name is only a key of an archive, which may hold other things too
-	// decode is put off because the type of the input says how to read a .pb.
-	decode func(declared graph.Fact) (tensor.Value, error)
+	// decode is put off because the type of the input says how to read all but NumPy's files.
+	decode func(input engine.Port) (tensor.Value, error)
 }
 
-// Read reads arguments of the form FILE or NAME=FILE. An archive may outgrow its
-// file by expansion bytes, or by the default if that is zero.
-func Read(args []string, expansion int) (Files, error) {
+// Options says how to read arguments.
+type Options struct {
+	Expansion int // the bytes by which an archive may outgrow its file; zero means the default
+	Picture   picture.Recipe
+	Note      Notes
+}
+
+// Read reads arguments that are each a file or a typed value, with or without NAME= in front.
+func Read(args []string, options Options) (Files, error) {
 	var files Files
 	for _, arg := range args {
+		if f, ok := typed(arg, options.Note); ok {
+			files = append(files, f)
+			continue
+		}
 		name, path := split(arg)
 		src, err := source.Open(path)
 		if err != nil {
 			return nil, err
 		}
-		found, err := readFile(src, file{path: path, name: name}, expansion)
+		found, err := readFile(src, file{path: path, name: name}, options)
 		if err = errors.Join(err, src.Close()); err != nil {
 			return nil, fault.Default(fault.ErrInput, fmt.Errorf("%s: %w", path, err))
 		}
@@ -65,22 +76,33 @@ func split(arg string) (name, path string) {
 	}
 }
 
-func readFile(src *source.Source, f file, expansion int) (Files, error) {
+func readFile(src *source.Source, f file, options Options) (Files, error) {
 	switch formatOf(src, f.path) {
 	case ".npy":
 		t, err := npy.Read(src)
 		return Files{f.holding(t)}, err
 	case ".npz":
-		arrays, err := npy.ReadArchive(src, src.Size(), int64(expansion))
+		arrays, err := npy.ReadArchive(src, src.Size(), int64(options.Expansion))
 		if err != nil {
 			return nil, err
 		}
 		return f.members(arrays)
 	case ".pb":
-		f.decode = func(declared graph.Fact) (tensor.Value, error) { return onnx.ReadValue(f.path, declared) }
+		f.decode = func(input engine.Port) (tensor.Value, error) { return onnx.ReadValue(f.path, input.Fact) }
 		return Files{f}, nil
+	case ".png", ".jpg", ".jpeg":
+		data, err := io.ReadAll(src)
+		f.decode = func(input engine.Port) (tensor.Value, error) {
+			t, did, err := options.Picture.Tensor(data, *contentsOf(input))
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", f.path, err)
+			}
+			options.Note("input %q: %s", input.Name, did)
+			return t, nil
+		}
+		return Files{f}, err
 	default:
-		return nil, errors.New("an input must be a .npy, .npz or .pb file")
+		return nil, errors.New("an input must be a .npy, .npz or .pb file, a PNG or a JPEG")
 	}
 }
 
@@ -88,18 +110,20 @@ func readFile(src *source.Source, f file, expansion int) (Files, error) {
 func formatOf(src *source.Source, path string) string {
 	var start [4]byte
 	_, _ = src.ReadAt(start[:], 0) // a short file has no signature
-	switch string(start[:]) {
-	case "\x93NUM":
+	switch magic := string(start[:]); {
+	case magic == "\x93NUM":
 		return ".npy"
-	case "PK\x03\x04":
+	case magic == "PK\x03\x04":
 		return ".npz"
+	case picture.Is(start[:]):
+		return ".png" // or JPEG: one decoder reads both
 	default:
 		return strings.ToLower(filepath.Ext(path))
 	}
 }
 
 func (f file) holding(t *tensor.Tensor) file {
-	f.decode = func(graph.Fact) (tensor.Value, error) { return t, nil }
+	f.decode = func(engine.Port) (tensor.Value, error) { return t, nil }
 	return f
 }
 
@@ -160,7 +184,7 @@ func (files Files) Match(inputs []engine.Port, note Notes) (engine.Values, error
 		case values[f.name] != nil:
 			return nil, fault.Errorf(fault.ErrInput, "input %q is given twice", f.name)
 		}
-		v, err := f.decode(inputs[i].Fact)
+		v, err := f.decode(inputs[i])
 		if err == nil {
 			v, err = adapt(v, inputs[i], note)
 		}

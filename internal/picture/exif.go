@@ -1,0 +1,70 @@
+package picture
+
+import (
+	"bytes"
+	"encoding/binary"
+	"image"
+
+	"golang.org/x/image/math/f64"
+)
+
+// orientation returns a file's EXIF orientation. Like a viewer, it takes one
+// that is absent or damaged for 1, which is upright.
+func orientation(file []byte) int {
+	const orientationTag, entrySize = 0x112, 12
+	tiff := exif(file)
+	if len(tiff) < 8 {
+		return 1
+	}
+	var order binary.ByteOrder = binary.BigEndian
+	if tiff[0] == 'I' {
+		order = binary.LittleEndian
+	}
+	directory := skip(tiff, order.Uint32(tiff[4:]))
+	for i, entry := 0, skip(directory, 2); len(entry) >= entrySize && i < int(order.Uint16(directory)); i, entry = i+1, entry[entrySize:] {
+		if value := order.Uint16(entry[8:]); order.Uint16(entry) == orientationTag && 1 <= value && value <= 8 {
+			return int(value)
+		}
+	}
+	return 1
+}
+
+func skip(b []byte, n uint32) []byte { return b[min(uint64(n), uint64(len(b))):] }
+
+// exif returns the file from the start of its EXIF data, or nil.
+func exif(file []byte) []byte {
+	if chunk, isPNG := bytes.CutPrefix(file, []byte("\x89PNG\r\n\x1a\n")); isPNG {
+		for ; len(chunk) >= 8; chunk = skip(skip(chunk, 12), binary.BigEndian.Uint32(chunk)) {
+			if string(chunk[4:8]) == "eXIf" {
+				return chunk[8:]
+			}
+		}
+		return nil
+	}
+	const app1, startOfScan = 0xe1, 0xda
+	segment := skip(file, 2)
+	for len(segment) >= 4 && segment[0] == 0xff && segment[1] != startOfScan {
+		if segment[1] == 0xff { // padding
+			segment = segment[1:]
+			continue
+		}
+		if tiff, ok := bytes.CutPrefix(segment[4:], []byte("Exif\x00\x00")); ok && segment[1] == app1 {
+			return tiff
+		}
+		segment = skip(segment, 2+uint32(binary.BigEndian.Uint16(segment[2:])))
+	}
+	return nil
+}
+
+// uprighting returns the map from a stored picture to the upright one, and that one's size.
+func uprighting(orientation int, stored image.Point) (f64.Aff3, image.Point) {
+	w, h := float64(stored.X), float64(stored.Y)
+	m := [...]f64.Aff3{
+		1: {1, 0, 0, 0, 1, 0}, 2: {-1, 0, w, 0, 1, 0}, 3: {-1, 0, w, 0, -1, h}, 4: {1, 0, 0, 0, -1, h},
+		5: {0, 1, 0, 1, 0, 0}, 6: {0, -1, h, 1, 0, 0}, 7: {0, -1, h, -1, 0, w}, 8: {0, 1, 0, -1, 0, w},
+	}[orientation]
+	if orientation >= 5 {
+		return m, image.Pt(stored.Y, stored.X)
+	}
+	return m, stored
+}
