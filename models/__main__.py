@@ -2,7 +2,7 @@
 
 import argparse
 
-from models import registry
+from models import companions, registry
 
 
 def main() -> None:
@@ -21,6 +21,7 @@ def main() -> None:
             from models.build import build  # A warm cache does not pay for importing ONNX.
 
             build(name)
+        companions.provide(name)
 
 
 if __name__ == "__main__":
