@@ -57,6 +57,12 @@ func WithOutputs(names ...string) Option {
 	return option(func(o *engine.Options) { o.Outputs = append(o.Outputs, names...) })
 }
 
+// WithOverrides turns the named initializers into inputs, which runs then give.
+// They are no longer folded or packed ahead, so those layers are slower.
+func WithOverrides(names ...string) Option {
+	return option(func(o *engine.Options) { o.Overrides = append(o.Overrides, names...) })
+}
+
 // WithState makes a session feed an output to an input of its next run, in
 // place of returning it. Use it once for each recurrent state or tensor of a
 // key/value cache. A cache that grows by concatenation is extended in place.

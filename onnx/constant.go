@@ -11,6 +11,7 @@ import (
 	"github.com/onnxrun/onnxrun/internal/graph"
 	"github.com/onnxrun/onnxrun/internal/modelproto"
 	"github.com/onnxrun/onnxrun/internal/ops"
+	"github.com/onnxrun/onnxrun/internal/source"
 	"github.com/onnxrun/onnxrun/tensor"
 )
 
@@ -96,7 +97,7 @@ func (im *importer) constant(contents any) (c *graph.Constant, err error) {
 	case *tensor.Tensor:
 		c = graph.Hold(t)
 	case *modelproto.Tensor:
-		c, err = graph.Defer(t.DType, t.Dims, t.Load), im.locate(t)
+		c, err = graph.Defer(t.DType, t.Dims, t.Load), locate(im.src, t)
 	case *modelproto.SparseTensor:
 		c, err = im.sparseConstant(t)
 	default:
@@ -110,7 +111,7 @@ func (im *importer) constant(contents any) (c *graph.Constant, err error) {
 }
 
 // locate finds a tensor's data, and checks it against the dims.
-func (im *importer) locate(t *modelproto.Tensor) error {
+func locate(src *source.Source, t *modelproto.Tensor) error {
 	if t.External == nil {
 		return t.Check()
 	}
@@ -118,7 +119,7 @@ func (im *importer) locate(t *modelproto.Tensor) error {
 		return err
 	}
 	location := t.External["location"]
-	file, err := im.src.External(location)
+	file, err := src.External(location)
 	if err != nil {
 		return err
 	}

@@ -84,6 +84,19 @@ func (b builder) reduce(name string, x value, axes ...int) value {
 	return b.Op(name, ops.Attrs{"noop_with_empty_axes": 1}, x, b.Ints(axes...))
 }
 
+// sum adds along sorted axes, and keeps them. It takes a run of adjacent ones at a
+// time, which is what fast kernels reduce.
+func (b builder) sum(x value, axes []int) value {
+	for end := len(axes); end > 0; {
+		first := end - 1
+		for first > 0 && axes[first-1] == axes[first]-1 {
+			first--
+		}
+		x, end = b.reduce("ReduceSum", x, axes[first:end]...), first
+	}
+	return x
+}
+
 // total sums all elements into a scalar.
 func (b builder) total(x value) value { return b.Op("ReduceSum", ops.Attrs{"keepdims": 0}, x) }
 
@@ -112,9 +125,7 @@ func (b builder) unbroadcast(gradient, x value) value {
 			doubtful = true
 		}
 	}
-	if len(axes) > 0 {
-		gradient = b.reduce("ReduceSum", gradient, axes...)
-	}
+	gradient = b.sum(gradient, axes)
 	if extra > 0 {
 		gradient = b.op("Squeeze", gradient, b.Ints(dense.Iota(extra)...))
 	}

@@ -38,7 +38,7 @@ func convolution(s *step, i int) value {
 }
 
 func (b builder) sumByChannel(x value) value {
-	return b.Op("ReduceSum", ops.Attrs{"keepdims": 0}, x, b.Ints(append([]int{0}, span(2, x.Rank())...)...))
+	return b.flat(b.sum(x, append([]int{0}, span(2, x.Rank())...)))
 }
 
 // transposedConvolution works from the Conv of which the node is the data

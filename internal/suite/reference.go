@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/onnxrun/onnxrun/internal/casetest"
+	"github.com/onnxrun/onnxrun/internal/gradient"
 	"github.com/onnxrun/onnxrun/internal/graph"
 	"github.com/onnxrun/onnxrun/internal/interpret"
 	"github.com/onnxrun/onnxrun/internal/ops/optest"
@@ -23,6 +24,9 @@ func Reference(t *testing.T, path string) (casetest.Runner, error) {
 	t.Cleanup(func() { src.Close() })
 	var m graph.Model
 	if err := onnx.Import(&m, src, graph.Limits{}); err != nil {
+		return casetest.Runner{}, err
+	}
+	if err := gradient.Expand(m.Graph); err != nil {
 		return casetest.Runner{}, err
 	}
 	runner := casetest.Runner{Outputs: m.Graph.OutputHints}

@@ -4,12 +4,11 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from sklearn.datasets import load_digits
-from sklearn.model_selection import train_test_split
 from torch import nn
 
 from models import export
 from models.build import write_data_sets
+from models.digits import data
 from models.inputs import Array
 from models.oracle import Oracle
 
@@ -35,11 +34,9 @@ def train(images: Array, labels: Array) -> nn.Module:
 
 
 def main() -> None:
-    digits = load_digits()
-    images = (digits.images[:, None] / 16).astype(np.float32)
-    seen, held_out, seen_labels, labels = train_test_split(
-        images, digits.target, test_size=0.2, stratify=digits.target, random_state=0
-    )
+    digits = data.split()
+    seen, held_out = ((digits[name] / data.LEVELS).astype(np.float32) for name in ["images", "held_out_images"])
+    seen_labels, labels = digits["labels"], digits["held_out_labels"]
     net = nn.Sequential(*train(seen, seen_labels), nn.Softmax(1))
 
     path = FOLDER / "model.onnx"

@@ -45,7 +45,11 @@ func PackTransposed(level isa.Level, p Params, weights []float32, alloc Allocato
 			index /= s.stride[i]
 		}
 		buf = ph.weights(buf, &s, weights)
-		ph.packed = packExact(sub, buf, alloc)
+		if size := s.winogradSize(p.SizeHint); size != 0 { // at stride 1, where there is one phase
+			ph.packed = packWinograd(sub, size, buf, alloc)
+		} else {
+			ph.packed = packExact(sub, buf, alloc)
+		}
 		t.all = append(t.all, ph)
 	}
 	return &Filter{s, t}, nil

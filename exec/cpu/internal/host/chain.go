@@ -33,6 +33,9 @@ func chainOr[Op graph.Operator](bind func(site, Op) *backend.Launch) func(*devic
 
 // isChainable reports whether a vector program can compute a node.
 func isChainable(n *graph.Node) bool {
+	if _, ok := n.Op.(choice); ok {
+		return true
+	}
 	if !rewrite.Is(n, n.Type) || len(n.Inputs) == 0 || len(n.Inputs) > fuse.MaxInputs || n.Outputs[0].DType != tensor.Float32 {
 		return false
 	}
@@ -151,6 +154,8 @@ func spell(b *vector.Builder, n *graph.Node, in []vector.Value) (y vector.Value,
 			}
 		}
 		return b.Apply(vector.Min, b.Apply(vector.Max, in[0], bounds[0]), bounds[1]), true
+	case choice:
+		return b.Apply(vector.Where, b.Apply(op.compare, in[0], in[1]), in[2], in[3]), true
 	case *elementwise.Where:
 		return b.Apply(vector.Where, in...), true
 	case *elementwise.Cast:

@@ -27,7 +27,7 @@ func isConvolvable(n *graph.Node) bool {
 type convolver struct {
 	params   conv.Params
 	pack     func(isa.Level, conv.Params, []float32, conv.Allocator) (*conv.Filter, error)
-	geometry func(x, w []int) window.Geometry
+	geometry func(x, y *graph.Fact) window.Geometry // given channels-last images
 	// perInput says that each tap is applied once for each input pixel, and not
 	// for each output pixel.
 	perInput bool
@@ -35,12 +35,15 @@ type convolver struct {
 
 func newConvolver(op graph.Operator, w []int) (c convolver) {
 	var win *window.Window
+	from := func(geometry func(x, w []int) window.Geometry) func(x, _ *graph.Fact) window.Geometry {
+		return func(x, _ *graph.Fact) window.Geometry { return geometry(channelsFirst(x), w) }
+	}
 	switch op := op.(type) {
 	case *convop.Conv:
-		win, c = &op.Window, convolver{pack: conv.Pack, geometry: op.Geometry}
+		win, c = &op.Window, convolver{pack: conv.Pack, geometry: from(op.Geometry)}
 		c.params = conv.Params{In: w[1] * op.Group, Out: w[0], Groups: op.Group}
 	case *convop.ConvTranspose:
-		win, c = &op.Window, convolver{pack: conv.PackTransposed, geometry: op.Geometry, perInput: true}
+		win, c = &op.Window, convolver{pack: conv.PackTransposed, geometry: from(op.Geometry), perInput: true}
 		c.params = conv.Params{In: w[0], Out: w[1] * op.Group, Groups: op.Group}
 	}
 	c.params.Kernel = w[2:]
@@ -51,14 +54,22 @@ func newConvolver(op graph.Operator, w []int) (c convolver) {
 }
 
 func compileConvolution(d *device, n *graph.Node, op fuse.Convolution) (*kernel, error) {
+	return newConvolver(op.Op, n.Inputs[fuse.Weights].Dims()).compile(d, n, op)
+}
+
+func (c convolver) compile(d *device, n *graph.Node, op fuse.Convolution) (*kernel, error) {
 	w := n.Inputs[fuse.Weights]
-	c := newConvolver(op.Op, w.Dims())
 	c.params.SizeHint = sizeHint(&n.Outputs[0].Fact)
 	if w.Constant == nil {
 		return &kernel{bind: func(s site) (*backend.Launch, error) { return c.bindVariable(s, op) }}, nil
 	}
 	filter, err := c.packConstant(d, w)
 	return &kernel{packed: []int{fuse.Weights}, bind: func(s site) (*backend.Launch, error) { return c.bind(s, op, filter) }}, err
+}
+
+// channelsFirst returns the dims of a channels-last image in ONNX's order.
+func channelsFirst(image *graph.Fact) []int {
+	return dense.Permute(image.Dims(), fuse.ToFirst(image.Rank()))
 }
 
 // sizeHint returns the spatial size of a channels-last image, if it is fixed.
@@ -84,7 +95,7 @@ func (c convolver) packConstant(d *device, w *graph.Value) (filter *conv.Filter,
 
 func (c convolver) bind(s site, op fuse.Convolution, filter *conv.Filter) (*backend.Launch, error) {
 	x, w := s.in[fuse.X].Dims(), s.in[fuse.Weights].Dims()
-	g := c.geometry(dense.Permute(x, fuse.ToFirst(len(x))), w)
+	g := c.geometry(s.in[fuse.X], &s.out[0])
 	plan, err := filter.Plan(conv.Shape{Batch: x[0], Size: g.Input, Pads: slices.Concat(g.PadsBegin, g.PadsEnd)}, s.team.Size())
 	if err != nil {
 		return nil, err
@@ -99,23 +110,37 @@ func (c convolver) bind(s site, op fuse.Convolution, filter *conv.Filter) (*back
 	}), x[0]*pixels*dense.Count(w)), nil
 }
 
-// bindVariable binds a convolution whose weights are an input. It packs zeros
-// now to learn the scratch size, and the real weights on each run.
+// bindVariable binds a convolution whose weights are an input, as in training. It
+// packs zeros now to learn the sizes, and the real weights on each run, into
+// scratch: all layers share that, where a packed form for each could take four
+// times the weights.
 func (c convolver) bindVariable(s site, op fuse.Convolution) (*backend.Launch, error) {
-	var memory recycler
-	prepare := func(weights []float32) (*backend.Launch, error) {
-		filter, err := c.pack(s.level, c.params, weights, memory.restart())
+	// One packing serves the whole batch, as if it were a single tall image.
+	c.params.SizeHint = sizeHint(&s.out[0])
+	c.params.SizeHint[0] *= s.out[0].Dims()[0]
+	prepare := func(weights []float32, alloc allocator) (*backend.Launch, error) {
+		filter, err := c.pack(s.level, c.params, weights, alloc)
 		if err != nil {
 			return nil, err
 		}
 		return c.bind(s, op, filter)
 	}
-	l, err := prepare(make([]float32, dense.Count(s.in[fuse.Weights].Dims())))
+	packed := 0
+	l, err := prepare(make([]float32, dense.Count(s.in[fuse.Weights].Dims())), func(n int) []float32 {
+		packed += wholeLines(n)
+		return alignedFloats(n)
+	})
 	if err != nil {
 		return nil, err
 	}
+	own := wholeLines(l.Scratch / floatSize)
+	l.Scratch = floatSize * (own + packed)
 	l.Run = func(a *backend.Args) error {
-		current, err := prepare(input(a, fuse.Weights))
+		free := scratch(a)[own:]
+		current, err := prepare(input(a, fuse.Weights), func(n int) (part []float32) {
+			part, free = free[:n], free[wholeLines(n):]
+			return part
+		})
 		if err != nil {
 			return err
 		}

@@ -12,7 +12,7 @@ import (
 
 // Rewrite implements backend.Device.
 func (d *device) Rewrite(g *graph.Graph) error {
-	lower := []rewrite.Rule{fuse.Convolutions(isConvolvable, true), poolChannelsLast, sampleChannelsLast}
+	lower := []rewrite.Rule{fuse.Convolutions(isConvolvable, true), poolChannelsLast, sampleChannelsLast, lowerTraining}
 	products := fuse.Products(isFloat32)
 	if !d.Optimize {
 		return rewrite.Once(g, d.Logger, append(lower, products)...)
@@ -27,7 +27,7 @@ func (d *device) Rewrite(g *graph.Graph) error {
 		{products},
 		{fuse.Copies(func(*graph.Node) bool { return true })},
 		{fold, fuse.AbsorbScales, fuse.AbsorbQuantization, fuse.AbsorbEpilogue},
-		{fuseSeparable, fuse.Chains(isChainable)},
+		{fuseSeparable, fuseChoice, fuse.Chains(isChainable)},
 	} {
 		if err := rewrite.Apply(g, d.Logger, stage...); err != nil {
 			return err

@@ -145,7 +145,7 @@ func bindSeparable(s site, op *separable, convolvers []convolver, layers []conv.
 	x, multiplyAdds := images[0].Dims(), 0
 	for i, c := range convolvers {
 		w := s.in[op.weightsOf(i)].Dims()
-		g := c.geometry(dense.Permute(images[i].Dims(), fuse.ToFirst(len(x))), w)
+		g := c.geometry(&images[i], &images[i+1])
 		layers[i].Pads = slices.Concat(g.PadsBegin, g.PadsEnd)
 		multiplyAdds += x[0] * dense.Count(g.Output) * dense.Count(w)
 	}

@@ -52,6 +52,15 @@ func (d *device) loadTensor(v *graph.Value) (*tensor.Tensor, error) {
 	return v.Constant.Load()
 }
 
+// alignedFloats is an allocator whose memory is left to the collector.
+func alignedFloats(n int) []float32 { return dense.As[float32](dense.Aligned(floatSize * n)) }
+
+// wholeLines rounds a number of floats up, so that what follows them is aligned.
+func wholeLines(n int) int {
+	const line = dense.Alignment / floatSize
+	return (n + line - 1) / line * line
+}
+
 // recycler is an allocator for weights that are inputs, and so are packed on
 // every run. Each run gets the memory of the one before.
 type recycler struct {
@@ -70,7 +79,7 @@ func (r *recycler) alloc(n int) []float32 {
 	}
 	buffer := &r.buffers[r.next]
 	if r.next++; len(*buffer) != n {
-		*buffer = dense.As[float32](dense.Aligned(floatSize * n))
+		*buffer = alignedFloats(n)
 	}
 	clear(*buffer)
 	return *buffer
