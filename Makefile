@@ -24,7 +24,7 @@ GOLANGCI_STAMP := .cache/bin/installed-golangci-lint-$(GOLANGCI_VERSION)
 KERNELS := $(dir $(wildcard ./exec/cpu/internal/*/kernels_amd64.s))
 PLATFORMS := linux/amd64 linux/arm64 linux/riscv64 darwin/amd64 darwin/arm64 windows/amd64 wasip1/wasm
 
-.PHONY: test test-full test-neon test-avx512 test-data cross models bench lint generate check-generated onnxrun
+.PHONY: bench-training test test-full test-neon test-avx512 test-data cross models bench lint generate check-generated onnxrun
 
 test: test-data test-neon
 	ONNXRUN_REQUIRE=test go test ./...
@@ -59,6 +59,10 @@ models: $(FULL_STAMP)
 bench: onnxrun $(FULL_STAMP)
 	go build -o .cache/bin/workload ./bench/workload
 	$(FULL)/bin/python -m bench $(BENCH)
+
+bench-training: $(FULL_STAMP)
+	go build -o .cache/bin/trainstep ./bench/trainstep
+	$(FULL)/bin/python -m bench.training
 
 lint: $(LIGHT_STAMP) $(GOLANGCI_STAMP)
 	@unformatted=$$(gofmt -l $$(git ls-files --cached --others --exclude-standard '*.go')) && \

@@ -20,7 +20,7 @@ func init() {
 		rules[name] = traced
 	}
 	maps.Copy(rules, map[string]rule{
-		"Identity": passOn, "Concat": concat, "Split": split, "Slice": slice, "Pad": pad, "Gather": gather,
+		"Identity": passOn, "Concat": concat, "Split": split, "Slice": slice, "Pad": pad, "Gather": gather, "Resize": resize,
 		"ScatterND": scatterND, "ScatterElements": scatterElements,
 		"Expand": func(s *step, _ int) value { return s.unbroadcast(s.dy, s.x) },
 		"Trilu":  func(s *step, _ int) value { return s.Like(s.n, s.dy, s.n.Input(1))[0] },
@@ -55,6 +55,14 @@ func (s *step) trace(others ...value) (dx, dFill value) {
 	origins := s.Like(s.n, append([]value{s.reshapeLike(s.op("Range", one, end, one), s.x)}, others...)...)[0]
 	sums := s.scatterAdd(s.op("Expand", s.number(s.x, 0), s.flat(end)), s.flat(origins), s.flat(s.dy), 0)
 	return s.reshapeLike(s.op("Slice", sums, s.Ints(1), s.flat(end)), s.x), s.op("Slice", sums, s.Ints(0), s.Ints(1))
+}
+
+func resize(s *step, i int) value {
+	mode, given := s.n.Attrs["mode"]
+	if i == 0 && (given && mode != "nearest" || s.n.Attrs["coordinate_transformation_mode"] == "tf_crop_and_resize") {
+		return s.unsupported("unless it copies the nearest element")
+	}
+	return traced(s, i)
 }
 
 func concat(s *step, i int) value {

@@ -146,6 +146,7 @@ func moveNodes() []node {
 		on("DepthToSpace", attrs{"blocksize": 2, "mode": "CRD"}, free(1, 8, 1, 2)),
 		on("SpaceToDepth", attrs{"blocksize": 2}, free(1, 2, 2, 4)),
 		on("ReverseSequence", nil, x, ints(3, 1, 2, 3)),
+		on("Resize", nil, x, nil, dense.Vector[float32](2, 0.5)),
 		on("CenterCropPad", nil, x, ints(5, 2)),
 		on("Compress", attrs{"axis": 0}, x, dense.Vector(true, false, true)),
 	}
