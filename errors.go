@@ -9,6 +9,7 @@ var (
 	ErrInput       = fault.ErrInput       // a name, type, shape or value does not suit the model
 	ErrLimit       = fault.ErrLimit       // the model or a run would exceed a limit
 	ErrClosed      = fault.ErrClosed      // the model or the session is closed
+	ErrInternal    = fault.ErrInternal    // a panic was caught, which is a fault in this package or in a custom operator
 )
 
 // NodeError is a failure at one node, for use with errors.As. Its fields are

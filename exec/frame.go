@@ -100,9 +100,13 @@ func (f *frame) finish(err *error) {
 	if *err == nil || f.current == nil {
 		return
 	}
+	_, isTransfer := f.current.Node.Op.(plan.Transfer)
+	// What Open could not refuse depends on the inputs' shapes or elements.
+	if f.current.place == plan.Host && !isTransfer && !errors.Is(*err, context.Canceled) && !errors.Is(*err, context.DeadlineExceeded) {
+		*err = fault.Default(fault.ErrInput, *err)
+	}
 	// A device reports a node's failure late, when the host next waits for it.
-	_, isNamed := errors.AsType[*fault.NodeError](*err)
-	if _, isTransfer := f.current.Node.Op.(plan.Transfer); !isTransfer || !isNamed {
+	if _, isNamed := errors.AsType[*fault.NodeError](*err); !isTransfer || !isNamed {
 		*err = f.current.Node.Wrap(*err)
 	}
 	f.session.memories[f.current.place].giveBack(&f.scratch)
@@ -185,6 +189,8 @@ func (f *frame) provide(b *binding, a *action, s *step, j int) (err error) {
 		}
 		dense.Fields(&o.tensor).Strings = make([]string, o.tensor.Len())
 	case o.size == 0:
+	case f.isFenced(s):
+		block = f.fenced(o.size)
 	case k != plan.None:
 		block, err = f.reserve(s, slot, k, o.size)
 	case !a.late:
@@ -194,6 +200,12 @@ func (f *frame) provide(b *binding, a *action, s *step, j int) (err error) {
 	}
 	aim(&o.tensor, block)
 	return err
+}
+
+func (f *frame) isFenced(s *step) bool { return f.session.options.Fence != nil && s.place == plan.Host }
+
+func (f *frame) fenced(size int) backend.Block {
+	return backend.Block{Bytes: f.session.options.Fence(size), Size: size}
 }
 
 func (f *frame) borrow(place plan.Place, holder *backend.Block, size int) (_ backend.Block, err error) {
@@ -231,6 +243,8 @@ func (f *frame) launch(b *binding, a *action, s *step) (err error) {
 	switch size := a.launch.Scratch; {
 	case size == 0:
 		args.Scratch = backend.Block{}
+	case f.isFenced(s):
+		args.Scratch = f.fenced(size+-size&(dense.Alignment-1)).Slice(0, size)
 	case !a.late:
 		args.Scratch = f.arenas[s.place].Slice(b.layout.Scratch[s.index], size)
 	default:

@@ -17,8 +17,9 @@ import (
 
 // SessionOptions is all that can be chosen for a session.
 type SessionOptions struct {
-	Threads         int  // zero means the model's
-	Profile, Poison bool // see plan.RunOptions
+	Threads         int                    // zero means the model's
+	Profile, Poison bool                   // see plan.RunOptions
+	Fence           func(bytes int) []byte // likewise
 	giveAway        bool
 }
 
@@ -50,6 +51,7 @@ func (m *Model) NewSession(options SessionOptions) (*Session, error) {
 		GiveOutputsAway: options.giveAway,
 		Profile:         options.Profile,
 		Poison:          options.Poison,
+		Fence:           options.Fence,
 	}
 	for _, s := range m.states {
 		if s.perm != nil {

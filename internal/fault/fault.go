@@ -14,6 +14,7 @@ var (
 	ErrInput       = errors.New("invalid input")
 	ErrLimit       = errors.New("limit exceeded")
 	ErrClosed      = errors.New("closed")
+	ErrInternal    = errors.New("internal error")
 )
 
 // Errorf formats an error of the given kind. The kind's own text is left out
@@ -60,4 +61,4 @@ func Recover(err *error) {
 }
 
 // Panicked returns the error for a recovered panic.
-func Panicked(cause any) error { return fmt.Errorf("internal error: %v", cause) }
+func Panicked(cause any) error { return Errorf(ErrInternal, "internal error: %v", cause) }

@@ -48,7 +48,9 @@ func TestEpilogues(t *testing.T) {
 }
 
 func TestAttention(t *testing.T) {
-	heads := func(b *Builder, name string, n int) string { return b.Reshape(b.Input(name, "N", "S", n*8), 0, 0, n, 8) }
+	heads := func(b *Builder, name string, n int) string {
+		return b.Reshape(b.Input(name, "N", "S", n*8), 0, 0, n, 8)
+	}
 	merged := func(b *Builder, weights, v string) names {
 		return names{b.Reshape(b.Transpose(b.Op("MatMul", weights, v), 0, 2, 1, 3), 0, 0, -1)}
 	}

@@ -53,6 +53,12 @@ func (b *Builder) Typed(name string, dtype tensor.DType, dims ...any) string {
 	return name
 }
 
+// Untyped adds an input of which nothing is declared.
+func (b *Builder) Untyped(name string) string {
+	b.graph.Inputs = append(b.graph.Inputs, modelproto.ValueInfo{Name: name})
+	return name
+}
+
 // Constant adds an initializer.
 func (b *Builder) Constant(t *tensor.Tensor) string {
 	name := b.name()
@@ -151,4 +157,18 @@ func Random(r *rand.Rand, dtype tensor.DType, dims ...int) *tensor.Tensor {
 	t := dense.New(dtype, dims...)
 	dense.SetFloat64s(t, xs)
 	return t
+}
+
+// Since returns the graph of what has been added since earlier, a copy of b, was
+// made. Its inputs are the given names, and its outputs all that it computes.
+func (b *Builder) Since(earlier Builder, inputs ...string) *modelproto.Graph {
+	g := &modelproto.Graph{
+		Inputs:       modelproto.Untyped(inputs...),
+		Initializers: b.graph.Initializers[len(earlier.graph.Initializers):],
+		Nodes:        b.graph.Nodes[len(earlier.graph.Nodes):],
+	}
+	for _, n := range g.Nodes {
+		g.Outputs = append(g.Outputs, modelproto.Untyped(n.Outputs...)...)
+	}
+	return g
 }

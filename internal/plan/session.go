@@ -19,6 +19,9 @@ type RunOptions struct {
 	// Poison fills the host's arena with NaN before each run and each pooled block
 	// before each use, so that tests catch a read of what was never written.
 	Poison bool
+	// Fence, if set, provides the host memory of each value and scratch in place of
+	// the arena, so that tests can put each between guard pages.
+	Fence func(bytes int) []byte
 }
 
 // Report describes how a session runs one input shape.
