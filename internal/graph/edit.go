@@ -82,7 +82,7 @@ func (v *Value) removeUser(n *Node) {
 	if v == nil {
 		return
 	}
-	if i := slices.Index(v.users, n); i >= 0 {
+	if i := find(v.users, n, &v.finger); i >= 0 {
 		last := len(v.users) - 1
 		v.users[i], v.users = v.users[last], v.users[:last]
 	}
@@ -137,12 +137,12 @@ func (g *Graph) redirect(old, v *Value) {
 		return
 	}
 	for _, user := range old.users {
-		user.Inputs[slices.Index(user.Inputs, old)] = v
+		user.Inputs[find(user.Inputs, old, &user.finger)] = v
 		v.addUser(user)
 	}
 	if old.IsOutput() {
-		for i, output := range g.Outputs {
-			if output == old {
+		for range old.outputs {
+			if i := find(g.Outputs, old, &g.finger); i >= 0 {
 				g.Outputs[i] = v
 			}
 		}

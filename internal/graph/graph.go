@@ -23,6 +23,8 @@ type Graph struct {
 	// OutputHints is what the file says of each output. Exporters get it wrong,
 	// so it serves only where nothing can be computed, as for a Loop of no trips.
 	OutputHints []Fact
+
+	finger finger // into Outputs
 }
 
 // Value is a graph's input, a constant, or a node's output.
@@ -33,6 +35,7 @@ type Value struct {
 	Constant *Constant // nil unless the contents are fixed
 
 	users   []*Node // once for each use; not kept for constants
+	finger  finger  // into users
 	outputs int     // how many of the graph's outputs this is
 }
 
@@ -82,6 +85,7 @@ type Node struct {
 	OnDevice bool
 
 	removed bool
+	finger  finger // into Inputs
 }
 
 // Input returns an input, or nil if it is omitted.

@@ -144,6 +144,24 @@ func (c *Call) Set(i int, v tensor.Value) error {
 	return err
 }
 
+// WorkingBytes returns about what a reference implementation allocates for itself
+// to handle so many elements: most of them work on float64 or int copies.
+func WorkingBytes(elements int) int { return dense.ByteSize(tensor.Float64, []int{elements}) }
+
+// AllowWork returns an error if WorkingBytes for the inputs, and the outputs that
+// there are so far, would exceed the limit. A body's steps ask for themselves.
+func (c *Call) AllowWork() error {
+	elements := 0
+	for _, values := range [...][]tensor.Value{c.In, c.Out} {
+		for i := range values {
+			if t := tensorAt(values, i); t != nil && len(c.Bodies) == 0 {
+				elements += t.Len()
+			}
+		}
+	}
+	return c.Memory.Allow(WorkingBytes(elements))
+}
+
 // Temporary returns a zeroed tensor on the heap, if the limit allows. Use it
 // for a container's contents, and for whatever may dwarf the inputs and outputs.
 func (c *Call) Temporary(dtype tensor.DType, shape ...int) (*tensor.Tensor, error) {
