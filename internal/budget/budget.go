@@ -18,6 +18,9 @@ type Budget struct {
 // New returns a budget of limit bytes.
 func New(limit int) *Budget { return &Budget{limit: limit} }
 
+// Limit returns the bytes that may be held in all.
+func (b *Budget) Limit() int { return b.limit }
+
 // Left returns the bytes that may still be taken.
 func (b *Budget) Left() int { return b.limit - int(b.used.Load()) }
 

@@ -60,5 +60,14 @@ func Recover(err *error) {
 	}
 }
 
+// Refusal is a panic that carries an allocator's error up through a kernel
+// library, whose functions return none.
+type Refusal struct{ Err error }
+
 // Panicked returns the error for a recovered panic.
-func Panicked(cause any) error { return Errorf(ErrInternal, "internal error: %v", cause) }
+func Panicked(cause any) error {
+	if refusal, ok := cause.(Refusal); ok {
+		return refusal.Err
+	}
+	return Errorf(ErrInternal, "internal error: %v", cause)
+}

@@ -1,6 +1,7 @@
 package fuse
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/onnxrun/onnxrun/internal/dense"
@@ -64,16 +65,19 @@ func (m *attentionMatch) weights(p *graph.Value) *graph.Node {
 // absorbing is a fill so low that adding any score leaves it as it is.
 const absorbing = -1e30
 
-// scores matches x back to the product of queries and keys. The scale so far is
-// that of all the steps after x.
+// scores matches x back to the product of queries and keys, and leaves the scale
+// and the mask that make x of it.
 func (m *attentionMatch) scores(c *rewrite.Context, x *graph.Value, depth int) bool {
 	n := x.Producer
 	if x.SoleUser() == nil || depth == 0 {
 		return false
 	}
 	if inner, factor, ok := rewrite.WithScalar(n, "Mul"); ok {
-		m.op.Scale *= factor
-		return m.scores(c, inner, depth-1)
+		ok = m.scores(c, inner, depth-1)
+		if m.op.Scale *= factor; m.mask != nil {
+			m.mask = c.Op("Mul", nil, m.mask, c.Scalar(x.DType, factor))
+		}
+		return ok
 	}
 	switch {
 	case rewrite.Is(n, "MatMul") && rewrite.Ranked(n):
@@ -82,17 +86,19 @@ func (m *attentionMatch) scores(c *rewrite.Context, x *graph.Value, depth int) b
 	case rewrite.Is(n, "Add"):
 		for _, pair := range rewrite.Orders(n) {
 			if leadsToProduct(pair[0], depth) {
+				ok := m.scores(c, pair[0], depth-1)
 				m.addMask(c, pair[1])
-				return m.scores(c, pair[0], depth-1)
+				return ok
 			}
 		}
 	case rewrite.Is(n, "Where"):
 		for i := 1; i <= 2; i++ {
 			if fill, known := n.Inputs[i].Scalar(); known && fill <= absorbing {
-				choices := slices.Clone(n.Inputs)
-				choices[3-i] = c.Scalar(x.DType, 0)
-				m.addMask(c, c.Op("Where", nil, choices...))
-				return m.scores(c, n.Inputs[3-i], depth-1)
+				// The fill takes the place of any earlier mask, and does not add to it.
+				ok, choices := m.scores(c, n.Inputs[3-i], depth-1), slices.Clone(n.Inputs)
+				choices[3-i] = cmp.Or(m.mask, c.Scalar(x.DType, 0))
+				m.mask = c.Op("Where", nil, choices...)
+				return ok
 			}
 		}
 	}
@@ -106,9 +112,6 @@ func leadsToProduct(x *graph.Value, depth int) bool {
 }
 
 func (m *attentionMatch) addMask(c *rewrite.Context, mask *graph.Value) {
-	if m.op.Scale != 1 {
-		mask = c.Op("Mul", nil, mask, c.Scalar(mask.DType, m.op.Scale))
-	}
 	if m.mask != nil {
 		mask = c.Op("Add", nil, mask, m.mask)
 	}

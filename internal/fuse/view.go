@@ -31,6 +31,9 @@ type loop struct{ size, stride dim.Expr }
 // maxDepth bounds how far back a view is traced.
 const maxDepth = 12
 
+// maxParts bounds the Splits that are traced, which takes quadratic time.
+const maxParts = 64
+
 // denseView returns a value as a view of itself.
 func denseView(v *graph.Value) view {
 	w := view{base: v, axes: make([]axis, v.Rank())}
@@ -77,6 +80,9 @@ func (w view) after(n *graph.Node, y *graph.Value) (view, bool) {
 	case *move.Expand:
 		return w.broadcast(y.Shape)
 	case *move.Split:
+		if len(n.Outputs) > maxParts {
+			return w, false
+		}
 		along, start := ops.Wrap(op.Axis, x.Rank()), dim.Of(0)
 		for _, earlier := range n.Outputs[:slices.Index(n.Outputs, y)] {
 			start = start.Add(earlier.Shape[along])

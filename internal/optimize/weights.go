@@ -103,10 +103,11 @@ func absorbScale(c *rewrite.Context, n *graph.Node) []*graph.Value {
 	return c.Like(l.node, l.node.Inputs[0], scaled, l.bias(c, func(bias, k float32) float32 { return bias * k }))
 }
 
-// absorbPad takes padding with zeros into the convolution that reads it.
+// absorbPad takes padding with zeros into the convolution that reads it. Weights
+// that are not constant may hold a NaN, which only real zeros would pass on.
 func absorbPad(c *rewrite.Context, n *graph.Node) []*graph.Value {
 	op, ok := n.Op.(*conv.Conv)
-	if !ok || op.AutoPad != window.Explicit {
+	if !ok || op.AutoPad != window.Explicit || n.Inputs[1].Constant == nil {
 		return nil
 	}
 	pad := rewrite.From(n.Inputs[0], "Pad")

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/onnxrun/onnxrun/exec/cpu/internal/conv"
+	"github.com/onnxrun/onnxrun/exec/cpu/internal/gemm"
 	"github.com/onnxrun/onnxrun/exec/cpu/internal/isa"
 	"github.com/onnxrun/onnxrun/internal/backend"
 	"github.com/onnxrun/onnxrun/internal/dense"
@@ -95,6 +96,9 @@ func (c convolver) packConstant(d *device, w *graph.Value) (filter *conv.Filter,
 
 func (c convolver) bind(s site, op fuse.Convolution, filter *conv.Filter) (*backend.Launch, error) {
 	x, w := s.in[fuse.X].Dims(), s.in[fuse.Weights].Dims()
+	if dense.Count(x) == 0 {
+		return bindUnfed(s, op), nil
+	}
 	g := c.geometry(s.in[fuse.X], &s.out[0])
 	plan, err := filter.Plan(conv.Shape{Batch: x[0], Size: g.Input, Pads: slices.Concat(g.PadsBegin, g.PadsEnd)}, s.team.Size())
 	if err != nil {
@@ -108,6 +112,25 @@ func (c convolver) bind(s site, op fuse.Convolution, filter *conv.Filter) (*back
 	return s.layerLaunch(launch(filter.Algorithm()+" convolution", plan.Scratch(), func(a *backend.Args) {
 		plan.Run(s.team, out.to(a), input(a, fuse.X), scratch(a))
 	}), x[0]*pixels*dense.Count(w)), nil
+}
+
+// bindUnfed binds a convolution of an empty image, whose padding gives it a result.
+func bindUnfed(s site, op fuse.Convolution) *backend.Launch {
+	y := s.out[0].Dims()
+	out := newEpilogue(op, y[len(y)-1])
+	return launch("convolution of nothing", 0, func(a *backend.Args) { finishZeros(s.level, out.to(a)) })
+}
+
+// finishZeros applies an epilogue to sums of no terms, in dense rows.
+func finishZeros(level isa.Level, out *gemm.Output) {
+	clear(out.Data)
+	for row := range slices.Chunk(out.Data, out.Stride) {
+		copy(row, out.Bias)
+	}
+	for i, x := range out.Residual {
+		out.Data[i] += x
+	}
+	out.Act.Apply(level, out.Data, len(out.Data)/out.Stride, out.Stride, out.Stride)
 }
 
 // bindVariable binds a convolution whose weights are an input, as in training. It

@@ -7,6 +7,7 @@ import (
 	"github.com/onnxrun/onnxrun/exec/cpu/internal/isa"
 	"github.com/onnxrun/onnxrun/exec/cpu/internal/workers"
 	"github.com/onnxrun/onnxrun/internal/backend"
+	"github.com/onnxrun/onnxrun/internal/budget"
 	"github.com/onnxrun/onnxrun/internal/dense"
 	"github.com/onnxrun/onnxrun/internal/graph"
 	"github.com/onnxrun/onnxrun/tensor"
@@ -39,7 +40,7 @@ func (d *device) Compile(n *graph.Node) (backend.Kernel, error) {
 	if k == nil || err != nil {
 		return nil, err
 	}
-	k.level, k.operator = d.level, n.Type
+	k.level, k.memory, k.operator = d.level, d.Memory, n.Type
 	return k, nil
 }
 
@@ -48,18 +49,20 @@ type kernel struct {
 	bind     func(site) (*backend.Launch, error)
 	packed   []int // inputs
 	level    isa.Level
+	memory   *budget.Budget
 	operator string
 }
 
 func (k *kernel) Packed(i int) bool { return slices.Contains(k.packed, i) }
 
 func (k *kernel) Bind(q backend.Queue, in graph.Facts, out []graph.Fact) (*backend.Launch, error) {
-	return k.bind(site{level: k.level, team: q.(*queue).team, operator: k.operator, in: in, out: out})
+	return k.bind(site{level: k.level, memory: k.memory, team: q.(*queue).team, operator: k.operator, in: in, out: out})
 }
 
 // site is all that a kernel knows when it is bound.
 type site struct {
 	level    isa.Level
+	memory   *budget.Budget // for asking whether a plan's own memory would fit
 	team     *workers.Team
 	operator string // the node's type
 	in       graph.Facts

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/onnxrun/onnxrun/exec/cpu/internal/conv"
+	"github.com/onnxrun/onnxrun/exec/cpu/internal/gemm"
 	"github.com/onnxrun/onnxrun/internal/backend"
 	"github.com/onnxrun/onnxrun/internal/dense"
 	"github.com/onnxrun/onnxrun/internal/fuse"
@@ -149,6 +150,12 @@ func bindSeparable(s site, op *separable, convolvers []convolver, layers []conv.
 		layers[i].Pads = slices.Concat(g.PadsBegin, g.PadsEnd)
 		multiplyAdds += x[0] * dense.Count(g.Output) * dense.Count(w)
 	}
+	// An empty image cuts off all that comes before it.
+	for i, image := range slices.Backward(images[:len(layers)]) {
+		if image.Shape.Count().Is(0) {
+			return bindCutOff(s, op, layers[i:], images[i+1].Dims())
+		}
+	}
 	plan, err := conv.PlanChain(layers, conv.Shape{Batch: x[0], Size: x[1 : len(x)-1]}, s.team.Size())
 	if err != nil {
 		return nil, err
@@ -158,4 +165,24 @@ func bindSeparable(s site, op *separable, convolvers []convolver, layers []conv.
 	return s.layerLaunch(launch("separable convolution", plan.Scratch(), func(a *backend.Args) {
 		plan.Run(s.team, out.to(a), input(a, fuse.X), scratch(a))
 	}), multiplyAdds), nil
+}
+
+// bindCutOff binds the last layers, of which the first has an empty input and a
+// result of dims x.
+func bindCutOff(s site, op *separable, layers []conv.Layer, x []int) (*backend.Launch, error) {
+	last, y := op.layers[len(op.layers)-1], s.out[0].Dims()
+	if len(layers) == 1 {
+		return bindUnfed(s, last), nil
+	}
+	plan, err := conv.PlanChain(layers[1:], conv.Shape{Batch: x[0], Size: x[1 : len(x)-1]}, s.team.Size())
+	if err != nil {
+		return nil, err
+	}
+	first := &gemm.Output{Stride: x[len(x)-1], Bias: layers[0].Bias, Act: layers[0].Act}
+	out, own := newEpilogue(last, y[len(y)-1]), plan.Scratch()
+	return launch("separable convolution", own+dense.Count(x), func(a *backend.Args) {
+		first.Data = scratch(a)[own:]
+		finishZeros(s.level, first)
+		plan.Run(s.team, out.to(a), first.Data, scratch(a)[:own])
+	}), nil
 }

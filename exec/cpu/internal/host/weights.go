@@ -1,7 +1,9 @@
 package host
 
 import (
+	"github.com/onnxrun/onnxrun/internal/budget"
 	"github.com/onnxrun/onnxrun/internal/dense"
+	"github.com/onnxrun/onnxrun/internal/fault"
 	"github.com/onnxrun/onnxrun/internal/graph"
 	"github.com/onnxrun/onnxrun/tensor"
 )
@@ -9,27 +11,16 @@ import (
 // allocator returns memory for so many packed weights.
 type allocator = func(n int) []float32
 
-// refusal carries an allocator's error up through a kernel library.
-type refusal struct{ error }
-
 // pack runs f with an allocator whose memory lasts as long as the model.
 func (d *device) pack(f func(alloc allocator) error) (err error) {
-	defer func() {
-		switch cause := recover().(type) {
-		case nil:
-		case refusal:
-			err = cause.error
-		default:
-			panic(cause)
-		}
-	}()
+	defer fault.Recover(&err)
 	return f(func(n int) []float32 {
 		if err := d.Memory.Take(floatSize * n); err != nil {
-			panic(refusal{err})
+			panic(fault.Refusal{Err: err})
 		}
 		b, err := d.weights.Alloc(floatSize * n)
 		if err != nil {
-			panic(refusal{err})
+			panic(fault.Refusal{Err: err})
 		}
 		return dense.As[float32](b)
 	})
@@ -64,6 +55,7 @@ func wholeLines(n int) int {
 // recycler is an allocator for weights that are inputs, and so are packed on
 // every run. Each run gets the memory of the one before.
 type recycler struct {
+	budget  *budget.Budget
 	buffers [][]float32
 	next    int
 }
@@ -79,6 +71,9 @@ func (r *recycler) alloc(n int) []float32 {
 	}
 	buffer := &r.buffers[r.next]
 	if r.next++; len(*buffer) != n {
+		if err := r.budget.Allow(floatSize * n); err != nil {
+			panic(fault.Refusal{Err: err})
+		}
 		*buffer = alignedFloats(n)
 	}
 	clear(*buffer)
