@@ -12,6 +12,14 @@ var (
 	ErrInternal    = fault.ErrInternal    // a panic was caught, which is a fault in this package or in a custom operator
 )
 
+// UnsupportedError lists all of a model's operators that cannot be run, for use
+// with errors.As. Its one field is Operators.
+type UnsupportedError = fault.UnsupportedError
+
+// UnsupportedOperator is an entry of an [UnsupportedError]. Its fields are Domain,
+// Name, Opset, Reason, and Nodes, the number that use it.
+type UnsupportedOperator = fault.UnsupportedOperator
+
 // NodeError is a failure at one node, for use with errors.As. Its fields are
 // Node, the node's name; Operator; Opset; and Err, the cause.
 type NodeError = fault.NodeError

@@ -99,14 +99,14 @@ func (f *frame) prepare(a *action, s *step, in graph.Facts, out []graph.Fact) (e
 // maxSize bounds each buffer, so that sums of sizes cannot overflow.
 const maxSize = 1 << 44
 
+// checkSize refuses what could never be allocated, before a kernel makes tables
+// for it.
 func (f *frame) checkSize(s *step, size int) error {
-	switch {
-	case size >= 0 && size <= maxSize:
+	if memory := f.program.target.Memory; s.place == plan.Host && (size < 0 || size > memory.Limit()) {
+		return memory.Allow(size)
+	}
+	if size >= 0 && size <= maxSize {
 		return nil
-	case s.place == plan.Host:
-		if err := f.program.target.Memory.Allow(size); err != nil {
-			return err
-		}
 	}
 	return fault.Errorf(fault.ErrLimit, "a tensor of %d bytes exceeds the memory of any machine", size)
 }

@@ -60,6 +60,9 @@ func (f *frame) evaluate(ctx context.Context, b *binding, a *action, s *step) er
 			}
 		}
 	}
+	if err := c.AllowWork(); err != nil {
+		return err
+	}
 	if err := s.Node.Op.(graph.Reference).Eval(c); err != nil {
 		return err
 	}

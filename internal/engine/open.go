@@ -44,6 +44,9 @@ func Open(src *source.Source, options Options) (*Model, error) {
 	if options.Threads < 0 {
 		return nil, fmt.Errorf("%d threads: the number cannot be negative", options.Threads)
 	}
+	if l := options.Limits; min(l.Memory, l.Nesting, l.Nodes) < 0 {
+		return nil, errors.New("a limit cannot be negative")
+	}
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	start := time.Now()
 	m := &Model{sessions: map[*Session]struct{}{}}

@@ -223,7 +223,10 @@ func quantizedBlock(g *generator) string {
 			x = g.Op("Add", x, rounded(g.Op("Conv", x, weights(channels, channels, 1, 1))))
 		default:
 			a["group"] = groups
-			x = g.With("Conv", a, x, weights(append([]int{channels, channels / groups}, a["kernel_shape"].([]int)...)...))
+			w := weights(append([]int{channels, channels / groups}, a["kernel_shape"].([]int)...)...)
+			// Winograd's transforms are not exact, so half a unit keeps the sums off ties.
+			bias := g.Op("DequantizeLinear", integers(tensor.Int32, 1, 1, channels), g.Float(1.0/(1<<14)))
+			x = g.With("Conv", a, x, w, bias)
 		}
 		if g.oneIn(2) {
 			x = g.Op("Relu", x)

@@ -116,6 +116,10 @@ func evaluate(n *graph.Node, c *graph.Call) (err error) {
 	if err := errors.Join(c.Context.Err(), allocate(n, c)); err != nil {
 		return err
 	}
+	// An empty tensor's other dimensions may be too long to loop over.
+	if len(c.Out) > 0 && !slices.ContainsFunc(c.Out, mayHaveElements) {
+		return nil
+	}
 	if err := reference.Eval(c); err != nil {
 		return err
 	}
@@ -123,6 +127,11 @@ func evaluate(n *graph.Node, c *graph.Call) (err error) {
 		return fmt.Errorf("the operator has no output %d", i)
 	}
 	return nil
+}
+
+func mayHaveElements(v tensor.Value) bool {
+	t, ok := v.(*tensor.Tensor)
+	return !ok || t.Len() > 0
 }
 
 // allocate checks a call's inputs, and provides the outputs that the node's

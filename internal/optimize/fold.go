@@ -6,6 +6,7 @@ import (
 
 	"github.com/onnxrun/onnxrun/internal/budget"
 	"github.com/onnxrun/onnxrun/internal/dense"
+	"github.com/onnxrun/onnxrun/internal/dim"
 	"github.com/onnxrun/onnxrun/internal/graph"
 	"github.com/onnxrun/onnxrun/internal/interpret"
 	"github.com/onnxrun/onnxrun/internal/rewrite"
@@ -43,6 +44,9 @@ func FoldConstants(memory *budget.Budget) rewrite.Rule {
 			return nil
 		}
 		limit := memory.Left() / foldShare
+		if memory.Allow(foldingBytes(n)) != nil {
+			return nil
+		}
 		node := n.Detached()
 		folded := make([]*graph.Value, len(n.Outputs))
 		for k, v := range n.Outputs {
@@ -59,9 +63,30 @@ func FoldConstants(memory *budget.Budget) rewrite.Rule {
 				}
 				return evaluate(node, in, k, limit)
 			}, n.Inputs...)
+			// The end of a long chain of recipes has been computed, and is held from now on.
+			if c.Err == nil && folded[k].Constant.Cost == 0 && !v.IsSmall() {
+				c.Check(memory.Take(dense.ByteSize(v.DType, dims)))
+			}
 		}
 		return folded
 	}
+}
+
+// foldingBytes returns about the most memory that evaluating a node takes.
+func foldingBytes(n *graph.Node) int {
+	_, isView := n.Op.(graph.View)
+	var total dim.Expr // whose sums saturate
+	for _, v := range slices.Concat(n.Inputs, n.Outputs) {
+		if v == nil || !v.IsConcrete() {
+			continue
+		}
+		if total = total.Plus(dense.ByteSize(v.DType, v.Dims())); !isView {
+			elements, _ := v.Shape.Count().Int()
+			total = total.Plus(graph.WorkingBytes(elements))
+		}
+	}
+	bytes, _ := total.Int()
+	return bytes
 }
 
 func evaluate(n *graph.Node, in []*tensor.Tensor, output, limit int) (*tensor.Tensor, error) {
