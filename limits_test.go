@@ -2,6 +2,7 @@ package onnxrun_test
 
 import (
 	"errors"
+	"math"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/onnxrun/onnxrun"
 	"github.com/onnxrun/onnxrun/internal/dense"
+	"github.com/onnxrun/onnxrun/internal/engine"
 	"github.com/onnxrun/onnxrun/internal/modelproto"
 	"github.com/onnxrun/onnxrun/internal/modeltest"
 	"github.com/onnxrun/onnxrun/internal/source"
@@ -167,6 +169,17 @@ func TestHiddenMemoryIsLimitedToo(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			assert.ErrorIs(t, openAndRun(t, built(build), onnxrun.WithMemoryLimit(limit)), onnxrun.ErrLimit)
 		})
+	}
+}
+
+func TestAHugeWindowCostsOnlyWhatItTouches(t *testing.T) {
+	const far = math.MaxInt32
+	for op, attrs := range map[string]modeltest.Attrs{
+		"ConvTranspose": {"strides": []int{far, 2}},
+		"Conv":          {"strides": []int{far, far}, "dilations": []int{far, far}, "pads": []int{far, far, far, far}},
+	} {
+		b := modeltest.New()
+		modeltest.Check(t, b.Encode(b.With(op, attrs, b.Input("x", 1, 2, 1, 3), b.Weights(2, 2, 2, 2))), engine.Options{})
 	}
 }
 

@@ -84,7 +84,7 @@ func AbsorbQuantization(c *rewrite.Context, n *graph.Node) []*graph.Value {
 	if wrapper, ok := v.Producer.Op.(ChannelsLast); ok {
 		op, isMax := wrapper.Op.(*pool.MaxPool)
 		x, from, ok := dequantizedFrom(v.Producer.Inputs[0])
-		if !isMax || !ok {
+		if !isMax || !ok || !op.IsModest(op.Kernel) {
 			return nil
 		}
 		c.Name = v.Producer.Label()

@@ -3,33 +3,33 @@ package graph
 import (
 	"fmt"
 	"slices"
+	"sync/atomic"
 )
+
+// marks gives each Sort its own values for Node.mark.
+var marks atomic.Uint64
 
 // Sort orders the nodes so that each follows its producers, moving as few as it
 // can, and indexes the uses of every value. Call it after assembling a graph or
 // assigning its Outputs. It fails on a cycle.
 func (g *Graph) Sort() error {
-	const (
-		unseen = iota
-		open
-		placed
-	)
+	placed := marks.Add(2)
+	open := placed - 1 // and any lower mark is an earlier sort's
 	type visit struct {
 		node *Node
 		next int // the input to look at
 	}
-	state := make(map[*Node]uint8, len(g.Nodes))
 	order := make([]*Node, 0, len(g.Nodes))
 	var stack []visit
 	for _, root := range g.Nodes {
-		if root.removed || state[root] != unseen {
+		if root.removed || root.mark >= open {
 			continue
 		}
-		state[root], stack = open, append(stack, visit{node: root})
+		root.mark, stack = open, append(stack, visit{node: root})
 		for len(stack) > 0 {
 			top := &stack[len(stack)-1]
 			if top.next == len(top.node.Inputs) {
-				state[top.node], order = placed, append(order, top.node)
+				top.node.mark, order = placed, append(order, top.node)
 				stack = stack[:len(stack)-1]
 				continue
 			}
@@ -37,10 +37,10 @@ func (g *Graph) Sort() error {
 			top.next++
 			switch {
 			case v == nil || v.Producer == nil:
-			case state[v.Producer] == open:
+			case v.Producer.mark == open:
 				return v.Producer.Wrap(fmt.Errorf("the graph has a cycle through %q", v.Name))
-			case state[v.Producer] == unseen:
-				state[v.Producer], stack = open, append(stack, visit{node: v.Producer})
+			case v.Producer.mark < open:
+				v.Producer.mark, stack = open, append(stack, visit{node: v.Producer})
 			}
 		}
 	}

@@ -85,6 +85,7 @@ type Node struct {
 	OnDevice bool
 
 	removed bool
+	mark    uint64 // how far Sort has got with it
 	finger  finger // into Inputs
 }
 

@@ -24,7 +24,9 @@ func ShareDuplicates(g *graph.Graph) error {
 		}
 		k := key{op: n.Type}
 		if i := slices.IndexFunc(n.Inputs, func(v *graph.Value) bool { return v != nil && v.Constant == nil }); i >= 0 {
-			k.first = n.Inputs[i]
+			if k.first = n.Inputs[i]; len(k.first.Users()) == 1 {
+				return nil
+			}
 		}
 		for _, earlier := range seen[k] {
 			if isDuplicate(earlier, n) {

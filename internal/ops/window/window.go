@@ -145,6 +145,23 @@ func (w *Window) span(axis int, kernel dim.Expr) dim.Expr {
 	return kernel.Plus(-1).Times(w.Dilation(axis)).Plus(1)
 }
 
+// IsModest reports whether a fast kernel may take the window. Such kernels copy
+// the padding, and make a table for each tap or phase of the stride, where the
+// references do no work for what lies outside the input.
+func (w *Window) IsModest(kernel []int) bool {
+	const maxPhases, maxMargin = 1 << 12, 1 << 22
+	if w.Check(len(kernel), dim.ShapeOf(kernel...)) != nil {
+		return false
+	}
+	phases, margin := 1.0, 1.0
+	for axis, k := range kernel {
+		begin, end := w.Pad(axis)
+		phases *= float64(w.Stride(axis))
+		margin *= float64(k)*float64(w.Dilation(axis)) + float64(begin) + float64(end)
+	}
+	return phases <= maxPhases && margin <= maxMargin
+}
+
 // OutputSizes checks the attributes, and returns how many positions a kernel
 // takes along each spatial axis of an input.
 func (w *Window) OutputSizes(input, kernel dim.Shape) (dim.Shape, error) {

@@ -21,7 +21,11 @@ const maxSpatial = 3
 
 func isConvolvable(n *graph.Node) bool {
 	w := n.Inputs[fuse.Weights]
-	return isFloat32(n) && w.IsConcrete() && w.Rank() >= 3 && w.Rank()-2 <= maxSpatial && !w.Shape.Count().Is(0)
+	if !isFloat32(n) || !w.IsConcrete() || w.Rank() < 3 || w.Rank()-2 > maxSpatial || w.Shape.Count().Is(0) {
+		return false
+	}
+	win, hasWindow := n.Op.(interface{ IsModest(kernel []int) bool })
+	return !hasWindow || win.IsModest(w.Dims()[2:])
 }
 
 // convolver is what Conv and ConvTranspose have in common.
@@ -133,11 +137,18 @@ func finishZeros(level isa.Level, out *gemm.Output) {
 	out.Act.Apply(level, out.Data, len(out.Data)/out.Stride, out.Stride, out.Stride)
 }
 
+// maxPackingGrowth is about the most that weights and their packed form take, as a
+// multiple of the weights.
+const maxPackingGrowth = 5
+
 // bindVariable binds a convolution whose weights are an input, as in training. It
 // packs zeros now to learn the sizes, and the real weights on each run, into
 // scratch: all layers share that, where a packed form for each could take four
 // times the weights.
 func (c convolver) bindVariable(s site, op fuse.Convolution) (*backend.Launch, error) {
+	if err := s.memory.Allow(maxPackingGrowth * dense.ByteSize(s.in[fuse.Weights].DType, s.in[fuse.Weights].Dims())); err != nil {
+		return nil, err
+	}
 	// One packing serves the whole batch, as if it were a single tall image.
 	c.params.SizeHint = sizeHint(&s.out[0])
 	c.params.SizeHint[0] *= s.out[0].Dims()[0]
