@@ -76,13 +76,16 @@ def compare(threads: int, steps: int, rounds: int) -> None:
         for name in order:
             result = json.loads(execute(*commands[name]).output)
             expected = expected or result["losses"]
-            if not all(math.isclose(a, b, rel_tol=1e-3) for a, b in zip(expected, result["losses"], strict=True)):
+            if not all(
+                math.isclose(a, b, rel_tol=1e-3) for a, b in zip(expected, result["losses"], strict=True)
+            ):
                 sys.exit(f"{name} has the losses {result['losses']}, and onnxrun {expected}")
             times[name].append(result["median_ms"])
         order.reverse()
     medians = {name: statistics.median(samples) for name, samples in times.items()}
     for name, median in medians.items():
-        print(f"threads {threads}: {name:22} {median:6.0f} ms; onnxrun takes {medians['onnxrun'] / median:.2f} of that")
+        ratio = medians["onnxrun"] / median
+        print(f"threads {threads}: {name:22} {median:6.0f} ms; onnxrun takes {ratio:.2f} of that")
 
 
 def main() -> None:

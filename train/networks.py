@@ -59,7 +59,9 @@ class Recurrent(nn.Module):
 
 def ctc(scores: Tensor, labels: Tensor) -> Tensor:
     steps = torch.full([len(labels)], len(scores))
-    return functional.ctc_loss(scores.log_softmax(2), labels, steps, labels.count_nonzero(1), reduction="none").mean()
+    return functional.ctc_loss(
+        scores.log_softmax(2), labels, steps, labels.count_nonzero(1), reduction="none"
+    ).mean()
 
 
 def write(name: str, net: nn.Module, x: Tensor, batch_axis: int, target: Tensor, loss: Loss) -> None:
@@ -97,12 +99,30 @@ def write(name: str, net: nn.Module, x: Tensor, batch_axis: int, target: Tensor,
 def main() -> None:
     torch.manual_seed(0)
     torch.backends.mha.set_fastpath_enabled(False)
-    write("cnn", Convolutional(), torch.randn(3, 3, 18, 18), 0, torch.tensor([4, 0, 2]), functional.cross_entropy)
+    write(
+        "cnn",
+        Convolutional(),
+        torch.randn(3, 3, 18, 18),
+        0,
+        torch.tensor([4, 0, 2]),
+        functional.cross_entropy,
+    )
     lstm = Recurrent(nn.LSTM(4, 6, num_layers=2, bidirectional=True), 12)
-    write("lstm", lstm, torch.randn(9, 3, 4), 1, torch.tensor([[1, 1, 3, 2], [4, 2, 0, 0], [3, 0, 0, 0]]), ctc)
-    write("gru", Recurrent(nn.GRU(4, 7), 7), torch.randn(6, 3, 4), 1, torch.randn(6, 3, 5), functional.mse_loss)
+    write(
+        "lstm", lstm, torch.randn(9, 3, 4), 1, torch.tensor([[1, 1, 3, 2], [4, 2, 0, 0], [3, 0, 0, 0]]), ctc
+    )
+    write(
+        "gru", Recurrent(nn.GRU(4, 7), 7), torch.randn(6, 3, 4), 1, torch.randn(6, 3, 5), functional.mse_loss
+    )
     block = nn.TransformerEncoderLayer(12, 3, 20, dropout=0, activation="gelu", batch_first=True)
-    write("transformer", nn.Sequential(block), torch.randn(2, 5, 12), 0, torch.randn(2, 5, 12), functional.mse_loss)
+    write(
+        "transformer",
+        nn.Sequential(block),
+        torch.randn(2, 5, 12),
+        0,
+        torch.randn(2, 5, 12),
+        functional.mse_loss,
+    )
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ LEVELS = 16
 
 
 def split() -> dict[str, Array]:
-    """Return [count, 1, 8, 8] images with pixels from 0 to LEVELS, and labels, of which a fifth is held out."""
+    """Return [count, 1, 8, 8] images with pixels up to LEVELS, and labels, a fifth of them held out."""
     digits = load_digits()
     images, labels = digits.images[:, None].astype(np.uint8), digits.target.astype(np.int64)
     parts = train_test_split(images, labels, test_size=0.2, stratify=labels, random_state=0)

@@ -35,7 +35,9 @@ def train(images: Array, labels: Array) -> nn.Module:
 
 def main() -> None:
     digits = data.split()
-    seen, held_out = ((digits[name] / data.LEVELS).astype(np.float32) for name in ["images", "held_out_images"])
+    seen, held_out = (
+        (digits[name] / data.LEVELS).astype(np.float32) for name in ["images", "held_out_images"]
+    )
     seen_labels, labels = digits["labels"], digits["held_out_labels"]
     net = nn.Sequential(*train(seen, seen_labels), nn.Softmax(1))
 

@@ -55,7 +55,7 @@ func PlanGradient(level isa.Level, p Params, shape Shape, threads int) (*Gradien
 	plan := &GradientPlan{spec: s, geometry: g, tiles: s.gradientTiles()}
 	plan.shards = max(1, min(ceilDiv(fewestTasks, len(plan.tiles)), g.outPixels()/(4*blockPixels)))
 	plan.sum = vector.PlanReduce(level, vector.Sum, 1, plan.shards, weights)
-	plan.threads = min(max(threads, 1), plan.shards*len(plan.tiles))
+	plan.threads = max(threads, 1)
 
 	largest := plan.tiles[0]
 	columns := largest.ins * s.taps()
@@ -98,7 +98,7 @@ func (p *GradientPlan) partialLen() int {
 
 // Scratch returns the number of elements of scratch that [GradientPlan.Run] needs.
 func (p *GradientPlan) Scratch() int {
-	return p.partialLen() + max(p.threads*p.share(), p.sum.Scratch(p.threads))
+	return p.partialLen() + max(min(p.threads, p.shards*len(p.tiles))*p.share(), p.sum.Scratch(p.threads))
 }
 
 // Run writes the gradient to dw, in ONNX's layout, given the gradient of the output and the input.
