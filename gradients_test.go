@@ -59,6 +59,25 @@ func ExampleWithGradients() {
 	// .....--.
 }
 
+// This gives the last layer a bias that favours the digit 3 above all else.
+func ExampleWithOverrides() {
+	model, err := onnxrun.Open("models/digits/model.onnx", onnxrun.WithOverrides("9.bias"))
+	if err != nil {
+		log.Panic(err)
+	}
+	defer model.Close()
+	blank, _ := tensor.New(make([]float32, 64), 1, 1, 8, 8)
+	bias, _ := tensor.New([]float32{3: 100, 9: 0}, 10)
+
+	out, err := model.Run(context.Background(), onnxrun.Values{"image": blank, "9.bias": bias})
+	if err != nil {
+		log.Panic(err)
+	}
+	probabilities, _ := tensor.Data[float32](out["probabilities"])
+	fmt.Printf("%.1f\n", probabilities)
+	// Output: [0.0 0.0 0.0 1.0 0.0 0.0 0.0 0.0 0.0 0.0]
+}
+
 func TestGradientsAreTotalAndAScalarNeedsNoSeed(t *testing.T) {
 	b := modeltest.New()
 	x, w := b.Input("x"), b.Float(5)
