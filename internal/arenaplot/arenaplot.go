@@ -4,6 +4,7 @@ package arenaplot
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"html"
 	"io"
@@ -72,19 +73,32 @@ func draw(w io.Writer, report *plan.Report, plot Plot) {
 	for i, b := range arena.Buffers {
 		name, fill := "scratch", "#d9d9d9"
 		if b.Slot != plan.None {
-			name, fill = report.Names[b.Slot], fills[i%len(fills)]
+			name, fill = cmp.Or(report.Names[b.Slot], report.Steps[b.First].Name), fills[i%len(fills)]
 		}
 		x0, y0 := x(b.First), y(b.Offset+b.Bytes)
 		wide, tall := x(b.Last+1)-x0, y(b.Offset)-y0
 		fmt.Fprintf(w, `<rect x="%.1f" y="%.1f" width="%.2f" height="%.2f" fill=%q stroke="#444" stroke-width="0.5">`, x0, y0, wide, tall, fill)
 		fmt.Fprintf(w, "<title>%s: %d bytes at %d, steps %d to %d</title></rect>\n", escape(name), b.Bytes, b.Offset, b.First, b.Last)
-		if length := float64(letterWidth * (len(name) + 1)); b.Slot != plan.None && min(wide, tall) >= lineHeight && max(wide, tall) >= length {
+		if name = ending(name, int(max(wide, tall)/letterWidth)-1); b.Slot != plan.None && min(wide, tall) >= lineHeight {
 			style := ` font-family="monospace" font-size="10" dy="3"`
-			if wide < length {
+			if wide < tall {
 				style += fmt.Sprintf(` transform="rotate(-90 %.1f %.1f)"`, x0+wide/2, y0+tall/2)
 			}
 			text(x0+wide/2, y0+tall/2, "middle", style, name)
 		}
+	}
+}
+
+// ending returns as much of the end of a name as fits, if that says anything.
+func ending(name string, letters int) string {
+	const fewest = 12
+	switch runes := []rune(name); {
+	case len(runes) <= letters:
+		return name
+	case letters < fewest:
+		return ""
+	default:
+		return "…" + string(runes[len(runes)-letters+1:])
 	}
 }
 
