@@ -1,0 +1,133 @@
+// Detect finds the objects in a photograph with DETR, and draws their boxes.
+//
+//	go run ./detect photo.jpg boxes.png
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"image"
+	"image/color"
+	"image/draw"
+	"image/png"
+	"io"
+	"log"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/image/font"
+	"golang.org/x/image/font/basicfont"
+	"golang.org/x/image/math/fixed"
+
+	"github.com/onnxrun/onnxrun"
+	"github.com/onnxrun/onnxrun/examples/internal/photo"
+	"github.com/onnxrun/onnxrun/tensor"
+)
+
+const (
+	longerSide = 800
+	threshold  = 0.9
+)
+
+func main() {
+	folder := flag.String("model", "../.cache/models/detr", "the folder with model.onnx and labels.txt")
+	flag.Parse()
+	log.SetFlags(0)
+	if flag.NArg() != 2 {
+		log.Fatal("usage: detect PHOTO OUTPUT.png")
+	}
+	if err := annotate(os.Stdout, *folder, flag.Arg(0), flag.Arg(1)); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func annotate(w io.Writer, folder, from, to string) error {
+	picture, err := photo.Read(from)
+	if err != nil {
+		return err
+	}
+	objects, err := detect(folder, picture)
+	if err != nil {
+		return err
+	}
+	canvas := image.NewRGBA(picture.Bounds())
+	draw.Draw(canvas, canvas.Rect, picture, canvas.Rect.Min, draw.Src)
+	for _, o := range objects {
+		fmt.Fprintln(w, o.caption, o.box)
+		o.draw(canvas)
+	}
+	var file bytes.Buffer
+	if err := png.Encode(&file, canvas); err != nil {
+		return err
+	}
+	return os.WriteFile(to, file.Bytes(), 0o666)
+}
+
+type object struct {
+	caption string
+	box     image.Rectangle
+}
+
+func detect(folder string, picture image.Image) ([]object, error) {
+	model, err := onnxrun.Open(filepath.Join(folder, "model.onnx"))
+	if err != nil {
+		return nil, err
+	}
+	defer model.Close()
+	labels, err := photo.Labels(filepath.Join(folder, "labels.txt"))
+	if err != nil {
+		return nil, err
+	}
+	size := picture.Bounds().Size()
+	scaled := size.Mul(longerSide).Div(max(size.X, size.Y))
+	x, err := photo.Tensor(picture, picture.Bounds(), scaled.X, scaled.Y)
+	if err != nil {
+		return nil, err
+	}
+
+	out, err := model.Run(context.Background(), onnxrun.Values{"pixel_values": x})
+	if err != nil {
+		return nil, err
+	}
+	logits, logitsErr := tensor.Data[float32](out["logits"])
+	boxes, err := tensor.Data[float32](out["pred_boxes"])
+	if err = errors.Join(logitsErr, err); err != nil {
+		return nil, err
+	}
+
+	// Each query has a logit for every label and one for "nothing", and a box: its
+	// centre and size, as fractions of the picture.
+	var objects []object
+	for query, scores := range slices.Collect(slices.Chunk(logits, len(labels)+1)) {
+		probabilities := photo.Softmax(scores)[:len(labels)]
+		best := slices.Max(probabilities)
+		if best < threshold {
+			continue
+		}
+		box := boxes[4*query:]
+		corner := func(way float32) image.Point {
+			return image.Pt(int((box[0]+way*box[2])*float32(size.X)), int((box[1]+way*box[3])*float32(size.Y)))
+		}
+		caption := fmt.Sprintf("%s %.0f%%", labels[slices.Index(probabilities, best)], 100*best)
+		objects = append(objects, object{caption, image.Rectangle{corner(-0.5), corner(0.5)}.Intersect(picture.Bounds())})
+	}
+	return objects, nil
+}
+
+func (o object) draw(canvas *image.RGBA) {
+	const stroke = 2
+	face, from, to := basicfont.Face7x13, o.box.Min, o.box.Max
+	for _, bar := range []image.Rectangle{
+		image.Rect(from.X, from.Y, to.X, from.Y+stroke), image.Rect(from.X, to.Y-stroke, to.X, to.Y),
+		image.Rect(from.X, from.Y, from.X+stroke, to.Y), image.Rect(to.X-stroke, from.Y, to.X, to.Y),
+		image.Rect(0, 0, face.Advance*len(o.caption)+2*stroke, face.Height+2*stroke).Add(from),
+	} {
+		draw.Draw(canvas, bar, image.NewUniform(color.RGBA{255, 214, 0, 255}), image.Point{}, draw.Src)
+	}
+	pen := font.Drawer{Dst: canvas, Src: image.Black, Face: face, Dot: fixed.P(from.X+stroke, from.Y+face.Height)}
+	pen.DrawString(o.caption)
+}
