@@ -24,9 +24,9 @@ GOLANGCI_STAMP := .cache/bin/installed-golangci-lint-$(GOLANGCI_VERSION)
 KERNELS := $(dir $(wildcard ./exec/cpu/internal/*/kernels_amd64.s))
 PLATFORMS := linux/amd64 linux/arm64 linux/riscv64 darwin/amd64 darwin/arm64 windows/amd64 wasip1/wasm
 
-.PHONY: bench-training test test-full test-neon test-avx512 test-data cross models bench lint generate check-generated onnxrun
+.PHONY: test test-full test-examples test-interop test-neon test-avx512 test-data cross models bench bench-serve bench-training lint generate check-generated onnxrun
 
-test: test-data test-neon
+test: test-data test-examples test-interop test-neon
 	ONNXRUN_REQUIRE=test go test ./...
 	go test -race -run 'Goroutines' .
 	$(LIGHT)/bin/python -m pytest --quiet bench
@@ -35,7 +35,15 @@ test-full: test-data onnxrun $(FULL_STAMP)
 	$(FULL)/bin/python -m models all
 	ONNXRUN_REQUIRE=full go test -timeout 60m ./...
 	$(LIGHT)/bin/python -m pytest --quiet conformance
+	ONNXRUN_REQUIRE=full go -C examples test ./...
+	ONNXRUN_REQUIRE=full go -C interop/onnxgo test ./...
 	tools/check-install
+
+test-examples: test-data
+	ONNXRUN_REQUIRE=test go -C examples test ./...
+
+test-interop:
+	go -C interop/onnxgo test .
 
 test-neon:
 	tools/emulate-neon -short -vet=off $(KERNELS)
@@ -64,11 +72,16 @@ bench-training: $(FULL_STAMP)
 	go build -o .cache/bin/trainstep ./bench/trainstep
 	$(FULL)/bin/python -m bench.training
 
+bench-serve: $(FULL_STAMP)
+	$(FULL)/bin/python -m models resnet18
+	go test -run '^$$' -bench ResNet18 -benchtime 5x ./internal/serve
+
 lint: $(LIGHT_STAMP) $(GOLANGCI_STAMP)
 	@unformatted=$$(gofmt -l $$(git ls-files --cached --others --exclude-standard '*.go')) && \
 		if [ -n "$$unformatted" ]; then echo "gofmt would change:" $$unformatted >&2; exit 1; fi
 	go vet ./...
 	.cache/bin/golangci-lint run
+	for module in examples interop/onnxgo; do (cd $$module && "$(CURDIR)/.cache/bin/golangci-lint" run) || exit; done
 	$(LIGHT)/bin/ruff format --check
 	$(LIGHT)/bin/ruff check
 	$(LIGHT)/bin/mypy

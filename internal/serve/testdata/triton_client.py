@@ -31,7 +31,9 @@ def main() -> None:
     assert client.is_server_live() and client.is_server_ready()
     assert client.is_model_ready("FP32", "1") and not client.is_model_ready("absent")
     assert "binary_tensor_data" in client.get_server_metadata()["extensions"]
-    assert client.get_model_metadata("FP32")["inputs"] == [{"name": "x", "datatype": "FP32", "shape": [-1, 2]}]
+    assert client.get_model_metadata("FP32")["inputs"] == [
+        {"name": "x", "datatype": "FP32", "shape": [-1, 2]}
+    ]
 
     both = (True, False)
     for datatype, binary_in, binary_out in itertools.product([*NUMBERS, "BOOL", "BYTES"], both, both):
@@ -44,7 +46,9 @@ def main() -> None:
 
     x = sample("FP32")
     for algorithm in ("gzip", "deflate"):
-        result = client.infer("FP32", inputs(x, "FP32"), request_id="7", request_compression_algorithm=algorithm)
+        result = client.infer(
+            "FP32", inputs(x, "FP32"), request_id="7", request_compression_algorithm=algorithm
+        )
         assert result.get_response()["id"] == "7"
         np.testing.assert_array_equal(result.as_numpy("v1"), x.T)
 
