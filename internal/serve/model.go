@@ -51,10 +51,8 @@ type tensorMetadata struct {
 }
 
 func newModel(name string, opened *engine.Model, logger *slog.Logger) (*model, error) {
-	isOdd := func(r rune) bool {
-		return !('a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || strings.ContainsRune("._-", r))
-	}
-	if strings.Trim(name, ".") == "" || strings.ContainsFunc(name, isOdd) {
+	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
+	if strings.Trim(name, ".") == "" || strings.Trim(name, allowed) != "" {
 		return nil, errors.New(`a name is made of letters, digits, ".", "_" and "-"`)
 	}
 	m := &model{engine: opened, metadata: metadata{
