@@ -136,6 +136,10 @@ func TestQDQLayersStayInBytes(t *testing.T) {
 			x = b.qdq(b.With("MaxPool", modeltest.Attrs{"kernel_shape": []int{3, 2}, "strides": []int{2, 2}, "ceil_mode": 1}, x))
 			return b.coarser(b.Op("Relu", b.Op("Add", x, b.qdq(b.conv(x, 8, 8, 8)))))
 		}, []string{quantize, transpose, convolve, "integer pool", convolve, dequantize, transpose}},
+		"an addend that is also the input": {func(b quantizer) string {
+			x := b.qdq(b.Input("x", "N", "S", 132))
+			return b.coarser(b.Op("Add", b.qdq(b.Op("MatMul", x, b.weights(1, 132, 132))), x))
+		}, []string{quantize, product, dequantize}},
 		"an activation and a float bias": {func(b quantizer) string {
 			y := b.Op("Conv", b.qdq(b.image(4)), b.weights(0, 6, 4, 1, 1), b.bias(6, 1.0/4096))
 			return b.qdq(b.With("LeakyRelu", modeltest.Attrs{"alpha": float32(0.25)}, y))
