@@ -14,8 +14,9 @@ const PathVariable = "ONNXRUN_CUDA_PATH"
 // environment or its site-packages.
 func chosenFolders() (folders []string) {
 	for _, root := range filepath.SplitList(os.Getenv(PathVariable)) {
-		if root, err := filepath.Abs(root); err == nil {
-			folders = slices.Concat(folders, []string{root}, wheelFolders(root), prefixFolders(root))
+		// An empty entry, as from an unset variable, must not mean the working folder.
+		if full, err := filepath.Abs(root); err == nil && root != "" {
+			folders = slices.Concat(folders, []string{full}, wheelFolders(full), prefixFolders(full))
 		}
 	}
 	return folders

@@ -1,6 +1,8 @@
 package offload
 
 import (
+	"math"
+
 	"github.com/onnxrun/onnxrun/exec/cudnn/internal/cuda"
 	"github.com/onnxrun/onnxrun/exec/cudnn/internal/dnn"
 	"github.com/onnxrun/onnxrun/internal/backend"
@@ -73,6 +75,9 @@ func batchNorm(n *graph.Node, op *norm.BatchNormalization) *mapping {
 	}
 	return &mapping{bind: func(s site) (*backend.Launch, error) {
 		dims := image(s.in[0].Dims(), 1, 2)
+		if dims[0] > math.MaxUint16 { // cuDNN would say so only when it runs
+			return nil, errRefused
+		}
 		return s.describe([]any{"batch norm", dims, op.Epsilon}, func(o *dnn.Objects, h dnn.Handle) *backend.Launch {
 			d, channels := o.Tensor(dataTypes[s.dtype], dims...), o.Tensor(dnn.Float, 1, dims[1], 1, 1)
 			return s.single("batch norm", 5, func(p []cuda.Pointer) dnn.Status {

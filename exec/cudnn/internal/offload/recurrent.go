@@ -93,7 +93,9 @@ func (s site) bindRecurrent(c cell, held gpu.Span, isGradient bool) (*backend.La
 
 func (u unrolling) describe(o *dnn.Objects, s *card.Stream, h dnn.Handle) *network {
 	n := &network{unrolling: u, handle: h, rnn: o.RNN(h, u.Layer), state: o.Tensor(u.Type, u.Passes, u.Batch, u.Hidden)}
-	n.space = u.locate(o, s, h, n.rnn)
+	if n.space.bytes = u.Held.Size; n.space.bytes == 0 {
+		n.space = u.locate(o, s, h, n.rnn)
+	}
 	n.fromY, n.fromState = newExchange(o, u.Type, u.Steps, u.Batch, u.Passes, u.Hidden), newExchange(o, u.Type, 1, u.Passes, u.Batch, u.Hidden)
 	n.stateBytes = u.Passes * u.Batch * u.Hidden * u.Size
 	n.yBytes = u.Steps * n.stateBytes

@@ -210,6 +210,15 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstr
 	return enqueue(s, (Work){.to = (void *)to, .from = (void *)from, .bytes = bytes});
 }
 
+// The next two are for gorgonia.org/cu.
+CUresult cuMemcpyHtoD(CUdeviceptr to, const void *from, size_t bytes) {
+	return mockFind(to, bytes) ? memcpy((void *)to, from, bytes), CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuMemcpyDtoH(void *to, CUdeviceptr from, size_t bytes) {
+	return mockFind(from, bytes) ? memcpy(to, (void *)from, bytes), CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
 CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t bytes, CUstream s) {
 	return enqueue(s, (Work){.to = (void *)to, .value = value, .bytes = bytes});
 }
