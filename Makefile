@@ -25,11 +25,12 @@ KERNELS := $(dir $(wildcard ./exec/cpu/internal/*/kernels_amd64.s))
 PLATFORMS := linux/amd64 linux/arm64 linux/riscv64 darwin/amd64 darwin/arm64 windows/amd64 wasip1/wasm
 
 .PHONY: test test-full test-examples test-interop test-neon test-avx512 test-data cross models bench bench-serve bench-training lint generate check-generated onnxrun
+.PHONY: gpu-kit test-gorgoniacu
 
-test: test-data test-examples test-interop test-neon
+test: test-data test-examples test-interop test-neon test-gorgoniacu
 	ONNXRUN_REQUIRE=test go test ./...
 	go test -race -run 'Goroutines' .
-	$(LIGHT)/bin/python -m pytest --quiet bench
+	$(LIGHT)/bin/python -m pytest --quiet bench gpukit
 
 test-full: test-data onnxrun $(FULL_STAMP)
 	$(FULL)/bin/python -m models all
@@ -50,6 +51,12 @@ test-neon:
 
 test-avx512:
 	tools/emulate-avx512 $(KERNELS)
+
+test-gorgoniacu: $(CUDA_STAMP)
+	tools/check-gorgoniacu
+
+gpu-kit: $(LIGHT_STAMP) .cache/onnx-data
+	tools/build-gpu-kit gpu-kit
 
 cross:
 	for platform in $(PLATFORMS); do \

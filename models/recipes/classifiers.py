@@ -6,7 +6,7 @@ from pathlib import Path
 import torchvision.models as zoo
 from torch import nn
 
-from models import export, inputs
+from models import export, inputs, weights
 from models.inputs import Feed
 
 BATCH = {"input": {0: "batch"}, "logits": {0: "batch"}}
@@ -83,7 +83,7 @@ def _pretrained(name: str) -> nn.Module:
 
 
 def _seeded(make: Callable[[], nn.Module], size: int = 224) -> nn.Module:
-    return export.seeded(make, inputs.images(4, size, size, seed=1))
+    return weights.seeded(make, inputs.images(4, size, size, seed=1))
 
 
 def _static(net: nn.Module, path: Path, size: int = 224) -> list[Feed]:

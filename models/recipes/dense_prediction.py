@@ -7,21 +7,21 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from models import export, inputs
+from models import export, inputs, weights
 from models.inputs import Feed
 
 
 def unet(path: Path) -> list[Feed]:
     feeds = [{"input": inputs.images(*shape)} for shape in ((1, 128, 128), (2, 48, 80))]
     image = {0: "batch", 2: "height", 3: "width"}
-    net = export.seeded(UNet, inputs.images(4, 128, 128, seed=1))
+    net = weights.seeded(UNet, inputs.images(4, 128, 128, seed=1))
     export.torchscript(net, path, feeds, ["mask"], axes={"input": image, "mask": image})
     return feeds
 
 
 def yolo(path: Path) -> list[Feed]:
     feeds = [{"input": inputs.images(1, 320, 320)}]
-    net = export.seeded(Yolo, inputs.images(4, 320, 320, seed=1))
+    net = weights.seeded(Yolo, inputs.images(4, 320, 320, seed=1))
     export.torchscript(net, path, feeds, ["distances", "scores"])
     return feeds
 
@@ -132,5 +132,5 @@ class Yolo(nn.Module):
 
         predictions = torch.cat([head(m).flatten(2) for head, m in zip(self.heads, maps, strict=True)], 2)
         sides, classes = predictions.split([4 * self.BINS, self.CLASSES], 1)
-        weights = sides.reshape(x.shape[0], 4, self.BINS, -1).transpose(2, 3).softmax(3)
-        return weights @ torch.arange(self.BINS, dtype=torch.float32), classes.sigmoid()
+        shares = sides.reshape(x.shape[0], 4, self.BINS, -1).transpose(2, 3).softmax(3)
+        return shares @ torch.arange(self.BINS, dtype=torch.float32), classes.sigmoid()

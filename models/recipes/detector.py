@@ -6,7 +6,7 @@ import numpy as np
 from torch import Tensor, nn
 from torchvision.models import detection
 
-from models import export, inputs
+from models import export, inputs, weights
 from models.inputs import Feed
 from models.oracle import Oracle, distance
 
@@ -30,8 +30,8 @@ class Detector(nn.Module):
 
 
 def faster_rcnn(path: Path) -> list[Feed]:
-    detector = export.seeded(Detector, None)
-    export.calibrate(detector.net.backbone, inputs.images(4, 320, 320, seed=1))
+    detector = weights.seeded(Detector, None)
+    weights.calibrate(detector.net.backbone, inputs.images(4, 320, 320, seed=1))
     # Small steps keep boxes inside the image, and scores away from the sigmoid's flat ends.
     heads = detector.net.rpn.head
     for layer, scale in (

@@ -1,0 +1,1 @@
+"""Checks and times onnxrun on a GPU machine. See README.md."""
