@@ -12,6 +12,7 @@ import (
 	"github.com/onnxrun/onnxrun/exec/cudnn/internal/cudatest"
 	"github.com/onnxrun/onnxrun/internal/casetest"
 	"github.com/onnxrun/onnxrun/internal/dense"
+	"github.com/onnxrun/onnxrun/internal/engine"
 	"github.com/onnxrun/onnxrun/tensor"
 )
 
@@ -144,4 +145,18 @@ func TestMisusedDeviceTensorsAreRefused(t *testing.T) {
 	}
 	_, err = cudnn.Tensor(tensor.String, 256, 1)
 	assert.ErrorContains(t, err, "cannot be on a GPU")
+}
+
+func TestStagedTensorsBelongToTheSession(t *testing.T) {
+	rig, s := cudatest.New(t), block()
+	session := s.session(t)
+	want, err := session.Run(t.Context(), s.values())
+	require.NoError(t, err)
+	x, err := (*engine.Session)(session).Stage(s.inputs["x"])
+	require.NoError(t, err)
+	uploaded := rig.Uploaded
+	got, err := session.Run(t.Context(), onnxrun.Values{"x": x})
+	require.NoError(t, err)
+	assert.Equal(t, want, got)
+	assert.Equal(t, uploaded, rig.Uploaded)
 }

@@ -134,12 +134,12 @@ func (d *Device) Compile(src kernel.Source) (gpu.Function, error) {
 	}
 	image, err := d.Compiler.Compile(src.Text, d.target)
 	if err != nil {
-		return nil, fmt.Errorf("compiling kernel %s: %w", src.Name, err)
+		return nil, err
 	}
 	d.Store.Put(src.Text, image)
 	function, err := d.load(image, src.Entry)
 	if err != nil {
-		return nil, fmt.Errorf("loading kernel %s from NVRTC %s: %w", src.Name, d.Compiler.Release, err)
+		return nil, fmt.Errorf("the driver refuses the code of NVRTC %s: %w", d.Compiler.Release, err)
 	}
 	return function, nil
 }
