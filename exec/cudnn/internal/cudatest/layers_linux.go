@@ -243,7 +243,7 @@ func (r *Rig) normBackward(h dnn.Handle, _ int32, alpha, beta, _, _ *float32, xD
 				mean[index[1]] += x[i] / count
 			}
 			for i, index := range dense.Indexes(dims) {
-				variance[index[1]] += math.Pow(x[i]-mean[index[1]], 2) / count
+				variance[index[1]] += (x[i] - mean[index[1]]) * (x[i] - mean[index[1]]) / count
 			}
 			return dot(dy, normalize(dims, x, scale, bias, mean, variance, epsilon))
 		}

@@ -99,7 +99,7 @@ func (t *tuner) engines(fused bool) ([]dnn.Engine, error) {
 	if _, done := t.searches[fused]; !done {
 		c := t.Convolution
 		if fused {
-			if t.Epilogue.IsEmpty() || t.Activation != relu && t.Activation != (fuse.Activation{}) {
+			if t.IsEmpty() || t.Activation != relu && t.Activation != (fuse.Activation{}) {
 				return nil, nil
 			}
 			c.Bias, c.Residual, c.Relu = t.Epilogue.Bias, t.Epilogue.Residual, t.Activation == relu
@@ -154,7 +154,7 @@ func (t *tuner) race() (best *candidate, err error) {
 			best.plan.Close()
 		}
 	}()
-	fastest, dropped := float32(math.Inf(1)), error(errRefused)
+	fastest, dropped := float32(math.Inf(1)), errRefused
 	for _, fused := range []bool{true, false} {
 		engines, err := t.engines(fused)
 		if err != nil {
