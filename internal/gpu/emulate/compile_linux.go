@@ -88,6 +88,11 @@ func (c *compiler) kernel(dialect kernel.Dialect, src kernel.Source) (string, er
 	if err != nil {
 		return "", err
 	}
+	if dialect == kernel.Metal {
+		if err := checkMetalWords(src.Text); err != nil {
+			return "", err
+		}
+	}
 	text := src.Text + binding
 	// Optimising pays only for the kernels that work in tiles.
 	level := "-O0"

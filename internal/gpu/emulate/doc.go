@@ -11,6 +11,10 @@
 //   - a barrier or an exchange that some threads never reach;
 //   - arguments whose size is not the struct's.
 //
+// C++ accepts things that Metal does not, so a Metal source must also pass a check
+// of its words, which rejects double and a pointer with no address space. Where
+// clang is installed, CheckAddressSpaces shows that no two spaces are confused.
+//
 // New memory is filled with NaN, and threads take turns in alternating orders, so
 // a read of what was never written, or a missing barrier, spoils the result.
 // Nothing here shows a real race, a vendor compiler's opinion, or speed.

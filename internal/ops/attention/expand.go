@@ -58,10 +58,10 @@ func (s speller) unpack(x *graph.Value, shape dim.Shape) *graph.Value {
 }
 
 // Expand implements ops.Composite, in the form that back ends fuse. It leaves to
-// the reference the fourth output, and a cache whose unused part may hold anything.
+// the reference a cache whose unused part may hold anything.
 func (op *Attention) Expand(b *ops.Builder, n *graph.Node) []*graph.Value {
 	qShape, kShape, vShape, err := headShapes(graph.Facts{&n.Inputs[0].Fact, &n.Inputs[1].Fact, &n.Inputs[2].Fact}, op.QHeads, op.KVHeads)
-	if err != nil || n.Input(6) != nil || len(n.Outputs) > 3 && n.Outputs[3].IsUsed() {
+	if err != nil || n.Input(6) != nil {
 		return nil
 	}
 	heads, size := fixedHeads(qShape)
@@ -79,25 +79,29 @@ func (op *Attention) Expand(b *ops.Builder, n *graph.Node) []*graph.Value {
 
 	scores := s.op("MatMul", s.Cast(q, s.dtype), s.Transpose(s.share(k, kvHeads, heads), 0, 1, 3, 2))
 	scores = s.op("Mul", scores, s.number(op.ScaleFor(size)))
+	stages := [...]*graph.Value{AfterProduct: scores, AfterSoftmax: nil}
 	if op.Softcap > 0 {
 		scores = s.op("Mul", s.op("Tanh", s.op("Div", scores, s.number(op.Softcap))), s.number(op.Softcap))
 	}
 	bias := op.spellBias(s, n.Input(3), q, k, past)
-	if bias != nil {
+	if stages[AfterSoftcap] = scores; bias != nil {
 		scores = s.op("Add", scores, bias)
 	}
-	y := s.Transpose(s.op("MatMul", s.op("Softmax", scores), s.share(v, kvHeads, heads)), 0, 2, 1, 3)
+	weights := s.op("Softmax", scores)
+	stages[AfterMask], stages[AfterSoftmax] = scores, weights
+	y := s.Transpose(s.op("MatMul", weights, s.share(v, kvHeads, heads)), 0, 2, 1, 3)
 	if n.Input(3) != nil {
 		// Asking the mask, and not the weights, keeps a NaN that comes from the data.
 		blind := s.op("Equal", s.op("ReduceMax", bias, s.Ints(3)), s.number(math.Inf(-1)))
 		y = s.op("Where", s.Transpose(blind, 0, 2, 1, 3), s.number(0), y)
+		stages[AfterSoftmax] = s.op("Where", blind, s.number(0), weights)
 	}
 	if n.Inputs[0].Rank() == 3 {
 		y = s.Reshape(y, 0, 0, heads*valueSize)
 	} else {
 		y = s.Transpose(y, 0, 2, 1, 3)
 	}
-	return []*graph.Value{s.Cast(y, n.Inputs[0].DType), k, v, nil}[:len(n.Outputs)]
+	return []*graph.Value{s.Cast(y, n.Inputs[0].DType), k, v, s.Cast(stages[op.Tap], n.Inputs[0].DType)}[:len(n.Outputs)]
 }
 
 // share repeats each head of keys or values for its group of queries.
