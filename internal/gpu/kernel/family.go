@@ -76,7 +76,7 @@ func (f Family[A]) Generated(arguments A, operands, statements string) Call {
 }
 
 func (v Variant) String() string {
-	return fmt.Sprint(v.family.name, v.types[:len(v.family.parameters)])
+	return fmt.Sprintf("%s%v", v.family.name, v.types[:len(v.family.parameters)])
 }
 
 // Variants returns every variant of the families that have parameters, and so
