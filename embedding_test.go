@@ -11,6 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/onnxrun/onnxrun"
+	"github.com/onnxrun/onnxrun/internal/dense"
+	"github.com/onnxrun/onnxrun/internal/engine"
 	"github.com/onnxrun/onnxrun/internal/modeltest"
 	"github.com/onnxrun/onnxrun/internal/testenv"
 )
@@ -44,6 +46,25 @@ func TestARunStopsAtWhicheverStepItIsCancelled(t *testing.T) {
 		require.ErrorIs(t, err, context.Canceled)
 		require.NotErrorIs(t, err, onnxrun.ErrInput)
 	}
+}
+
+func TestAPanicBecomesAnErrorAndLeavesTheSessionUsable(t *testing.T) {
+	file := encoderLayer()
+	model := open(t, file)
+	in, shortBy := inputsFor(model, modeltest.Sizes{"N": 4, "S": 64}), 0
+	// Buffers that are too short stand for a fault in a kernel's glue.
+	session, err := (*engine.Model)(model).NewSession(engine.SessionOptions{Fence: func(size int) []byte {
+		return dense.Aligned(size - shortBy)
+	}})
+	require.NoError(t, err)
+	shortBy = 4
+	_, err = session.Run(t.Context(), in)
+	assert.ErrorIs(t, err, onnxrun.ErrInternal)
+	assert.ErrorAs(t, err, new(*onnxrun.NodeError))
+	shortBy = 0
+	got, err := session.Run(t.Context(), in)
+	require.NoError(t, err)
+	modeltest.Close(t, modeltest.Expected(t, file, in), got)
 }
 
 // wideLayer has weights that are large enough to be mapped outside Go's heap.

@@ -97,7 +97,7 @@ func bindCustom(bind func(Node) (Operator, error), n *graph.Node, attrs ops.Attr
 
 func recoverOperator(err *error) {
 	if cause := recover(); cause != nil {
-		*err = fmt.Errorf("the custom operator panicked: %v", cause)
+		*err = fault.Errorf(ErrInternal, "the custom operator panicked: %v", cause)
 	}
 }
 

@@ -127,7 +127,7 @@ func (b *Builder) Reshape(x string, dims ...int) string { return b.Op("Reshape",
 // Body returns a subgraph, which may read this graph's values. build adds its
 // inputs and nodes, and returns its outputs.
 func (b *Builder) Body(build func(body *Builder) []string) *modelproto.Graph {
-	body := &Builder{names: b.names, rand: b.rand}
+	body := &Builder{graph: modelproto.Graph{Name: "body"}, names: b.names, rand: b.rand}
 	body.graph.Outputs = modelproto.Untyped(build(body)...)
 	return &body.graph
 }
