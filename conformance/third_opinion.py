@@ -31,7 +31,9 @@ def difference(session: onnxruntime.InferenceSession, trial: dict[str, np.ndarra
 def judge(folder: Path, options: onnxruntime.SessionOptions) -> str:
     """Return the outcome for a model's first trial, whose tensors are not empty."""
     try:
-        session = onnxruntime.InferenceSession(folder / "model.onnx", options, providers=["CPUExecutionProvider"])
+        session = onnxruntime.InferenceSession(
+            folder / "model.onnx", options, providers=["CPUExecutionProvider"]
+        )
         found = difference(session, dict(np.load(folder / "0.npz")))
     except Exception as error:  # ONNX Runtime's errors share no narrower base.
         print(f"{folder.name}: refused: {str(error).strip()[-120:]}")
@@ -42,7 +44,9 @@ def judge(folder: Path, options: onnxruntime.SessionOptions) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("graphs", type=Path, help="the folder given to -save")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
