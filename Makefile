@@ -73,6 +73,7 @@ models: $(FULL_STAMP)
 
 bench: onnxrun $(FULL_STAMP)
 	go build -o .cache/bin/workload ./bench/workload
+	go -C interop/onnxgo build -o "$(CURDIR)/.cache/bin/timegorgonia" ./internal/timegorgonia
 	$(FULL)/bin/python -m bench $(BENCH)
 
 bench-training: $(FULL_STAMP)

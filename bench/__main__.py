@@ -29,7 +29,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--rounds", type=int, default=5, help="turns for each runtime (default: 5)")
     add("--seconds", type=float, default=5, help="ONNX Runtime's timed seconds per figure (default: 5)")
     add("--quick", action="store_true", help="short for --rounds 1 --seconds 0.5")
-    add("--peers", nargs="+", choices=["openvino"], default=[], help="runtimes to measure as well")
+    add("--peers", nargs="+", choices=["openvino", "onnx-go"], default=[], help="runtimes to measure as well")
     add("--command", type=Path, default=registry.ROOT / "onnxrun", help="the binary (default: ./onnxrun)")
     add("--write", action="store_true", help="put the tables into docs/performance.md")
     args = parser.parse_args()

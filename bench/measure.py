@@ -14,7 +14,9 @@ from models import registry
 OURS = "onnxrun"
 BASELINE = "onnxruntime"
 FEWEST_RUNS = 3
-WORKLOAD_DRIVER = registry.ROOT / ".cache" / "bin" / "workload"  # `make bench` builds it.
+# `make bench` builds these.
+WORKLOAD_DRIVER = registry.ROOT / ".cache" / "bin" / "workload"
+GORGONIA_DRIVER = registry.ROOT / ".cache" / "bin" / "timegorgonia"
 
 # One figure for each runtime.
 Figures = dict[str, float]
@@ -93,6 +95,7 @@ class Contest:
 
 
 def _peer(runtime: str, case: Case, threads: int, *options: object) -> dict[str, float]:
-    done = execute(sys.executable, "-m", "bench.peer", runtime, *case.files, "--threads", threads, *options)
+    driver = [GORGONIA_DRIVER] if runtime == "onnx-go" else [sys.executable, "-m", "bench.peer", runtime]
+    done = execute(*driver, "--threads", threads, *options, *case.files)
     result: dict[str, float] = json.loads(done.output)
     return result

@@ -13,7 +13,7 @@ from bench.process import execute
 from models.registry import ROOT
 
 PAGE = ROOT / "docs" / "performance.md"
-TITLES = {OURS: "onnxrun", BASELINE: "ONNX Runtime", "openvino": "OpenVINO"}
+TITLES = {OURS: "onnxrun", BASELINE: "ONNX Runtime", "openvino": "OpenVINO", "onnx-go": "onnx-go"}
 
 
 @dataclass(frozen=True)

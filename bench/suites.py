@@ -41,6 +41,8 @@ SUITES = {
         Case("minilm", note="lengths from 8 to 256", workload="stream"),
         Case("distilgpt2", note="each of 256 tokens", workload="decode"),
     ],
+    # Those of the nine that onnx-go's own back end can run.
+    "onnx-go": [Case("resnet18"), Case("resnet50")],
     "int8": [Case("minilm-int8"), Case("resnet50-qdq")],
     "fp16": [Case("resnet18-fp16")],
     "forest": [Case("forest", 0, "batch 1"), Case("forest", 1, "batch 1,000")],

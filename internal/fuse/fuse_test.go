@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/onnxrun/onnxrun/internal/dense"
+	"github.com/onnxrun/onnxrun/internal/engine"
 	. "github.com/onnxrun/onnxrun/internal/modeltest"
 	"github.com/onnxrun/onnxrun/tensor"
 )
@@ -132,4 +133,11 @@ func TestChains(t *testing.T) {
 			return names{b.Op("Add", b.Input("x", "S"), b.Constant(dense.Of([]float32{2}, 1, 1)))}
 		}},
 	})
+}
+
+func TestWholePowersAreWhole(t *testing.T) {
+	b := New()
+	exponents := b.Op("Round", b.Op("Abs", b.Op("Mul", b.Input("x", 500), b.Float(3))))
+	power := b.Op("Pow", b.Float(3), b.Op("Min", exponents, b.Float(12)))
+	Check(t, b.Encode(b.With("Cast", Attrs{"to": int(tensor.Int64)}, power)), engine.Options{})
 }

@@ -53,6 +53,12 @@ func (l layer) bias(c *rewrite.Context, combine func(bias, k float32) float32) *
 	}, l.node.Input(2), l.perChannel)
 }
 
+// with returns the convolution, under its own name, with other weights and bias.
+func (l layer) with(c *rewrite.Context, weights, bias *graph.Value) []*graph.Value {
+	c.Name = l.node.Label()
+	return c.Like(l.node, l.node.Inputs[0], weights, bias)
+}
+
 // absorbShift takes an added constant into a convolution's bias.
 func absorbShift(c *rewrite.Context, n *graph.Node) []*graph.Value {
 	if !rewrite.Is(n, "Add") {
@@ -62,7 +68,7 @@ func absorbShift(c *rewrite.Context, n *graph.Node) []*graph.Value {
 	if !ok {
 		return nil
 	}
-	return c.Like(l.node, l.node.Inputs[0], l.node.Inputs[1], l.bias(c, func(bias, k float32) float32 { return bias + k }))
+	return l.with(c, l.node.Inputs[1], l.bias(c, func(bias, k float32) float32 { return bias + k }))
 }
 
 // absorbScale takes a constant factor into a convolution's weights and bias.
@@ -100,7 +106,7 @@ func absorbScale(c *rewrite.Context, n *graph.Node) []*graph.Value {
 		}
 		return t, nil
 	}, w)
-	return c.Like(l.node, l.node.Inputs[0], scaled, l.bias(c, func(bias, k float32) float32 { return bias * k }))
+	return l.with(c, scaled, l.bias(c, func(bias, k float32) float32 { return bias * k }))
 }
 
 // absorbPad takes padding with zeros into the convolution that reads it. Weights

@@ -19,7 +19,7 @@ import (
 var relativeErrors = map[string]float64{
 	// Above 16, neighbouring float32s are further apart than that, so the check asks
 	// for the very roundings of NumPy.
-	"TestPow": 1e-6, "TestPowBcastArray": 1e-6, "TestPowExample": 1e-6,
+	"TestPow":                                      1e-6,
 	"TestReduceL1DefaultAxesKeepdimsRandom":        1e-6,
 	"TestReduceProdDefaultAxesKeepdimsRandom":      1e-6,
 	"TestReduceSumSquareDefaultAxesKeepdimsRandom": 1e-6,

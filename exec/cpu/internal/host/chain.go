@@ -44,6 +44,13 @@ func isChainable(n *graph.Node) bool {
 			return false
 		}
 	}
+	if n.Type == "Pow" {
+		// A power by logarithms is a rounding off where it should be whole, which shows
+		// after a Floor or a Cast.
+		if y, known := n.Inputs[1].Scalar(); !known || y == math.Trunc(y) && math.Abs(y) > vector.MaxExactPower {
+			return false
+		}
+	}
 	var b vector.Builder
 	_, ok := spell(&b, n, slices.Repeat([]vector.Value{b.Input()}, len(n.Inputs)))
 	return ok

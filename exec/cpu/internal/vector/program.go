@@ -94,6 +94,9 @@ func (b *Builder) add(s step) Value {
 	return Value{inTemporary, len(b.steps) - 1}
 }
 
+// MaxExactPower is the largest constant exponent that is done by multiplying.
+const MaxExactPower = 8
+
 // quickPower raises x to ±½ or a small whole power without logarithms.
 func (b *Builder) quickPower(x Value, y float64) (Value, bool) {
 	switch {
@@ -106,7 +109,7 @@ func (b *Builder) quickPower(x Value, y float64) (Value, bool) {
 	case y == -0.5:
 		root, _ := b.quickPower(x, 0.5)
 		return b.Apply(Reciprocal, root), true
-	case y != math.Trunc(y) || y == 0 || math.Abs(y) > 8:
+	case y != math.Trunc(y) || y == 0 || math.Abs(y) > MaxExactPower:
 		return x, false
 	case y < 0:
 		return b.quickPower(b.Apply(Reciprocal, x), -y)
