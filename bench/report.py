@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
-from bench.measure import BASELINE, OURS, Contest, Figures
+from bench.measure import BASELINE, GORGONIA_DRIVER, OURS, Contest, Figures
 from bench.process import execute
 from models.registry import ROOT
 
@@ -46,7 +46,7 @@ def table(rows: Sequence[Row], peers: Sequence[str], unit: str) -> str:
 
 def provenance(contest: Contest, command: str) -> str:
     """Return the hardware, the versions and the command behind a table."""
-    versions = [f"{TITLES[peer]} {metadata.version(peer)}" for peer in contest.peers]
+    versions = [f"{TITLES[peer]} {_version(peer)}" for peer in contest.peers]
     go = execute("go", "version", contest.command).output.split()[-1]
     cap = f", ONNXRUN_ISA={isa}" if (isa := os.environ.get("ONNXRUN_ISA")) else ""
     return (
@@ -86,6 +86,13 @@ def _cells(figures: Figures | None, peers: Sequence[str]) -> Iterable[str]:
     yield number(figures[OURS])
     for peer in peers:
         yield from (number(figures[peer]), f"{figures[OURS] / figures[peer]:.2f}")
+
+
+def _version(peer: str) -> str:
+    if peer != "onnx-go":
+        return metadata.version(peer)
+    build = execute("go", "version", "-m", GORGONIA_DRIVER).output.split()
+    return build[build.index("github.com/owulveryck/onnx-go") + 1]
 
 
 def _processor() -> str:
