@@ -32,7 +32,7 @@ test: test-data test-examples test-interop test-neon test-gorgoniacu
 	go test -race -run 'Goroutines' .
 	$(LIGHT)/bin/python -m pytest --quiet bench gpukit
 
-test-full: test-data .cache/clang/bin/clang onnxrun $(FULL_STAMP)
+test-full: test-data onnxrun $(FULL_STAMP)
 	$(FULL)/bin/python -m models all
 	ONNXRUN_REQUIRE=full go test -timeout 60m ./...
 	$(LIGHT)/bin/python -m pytest --quiet conformance
@@ -66,6 +66,7 @@ cross:
 	CGO_ENABLED=0 go build -tags purego -o /dev/null ./cmd/onnxrun
 
 test-data: $(LIGHT_STAMP) $(CUDA_STAMP) .cache/onnx-data
+	command -v clang >/dev/null || tools/apt-install clang
 	$(LIGHT)/bin/python -m models minilm
 
 models: $(FULL_STAMP)
@@ -123,7 +124,3 @@ $(GOLANGCI_STAMP):
 
 .cache/onnx-data: | $(LIGHT_STAMP)
 	cd .cache && ln -sfn venv/lib/python3*/site-packages/onnx/backend/test/data onnx-data
-
-# It checks the address spaces in the Metal kernels.
-.cache/clang/bin/clang:
-	micromamba create --yes --quiet --prefix "$(CURDIR)/.cache/clang" --channel conda-forge clang=20

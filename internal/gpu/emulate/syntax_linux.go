@@ -57,14 +57,12 @@ func checkMetalWords(text string) error {
 }
 
 // CheckAddressSpaces has clang parse a Metal source in which device, constant and
-// threadgroup are distinct address spaces, and double does not exist. It skips the
-// test unless `make test-full` has installed clang.
+// threadgroup are distinct address spaces, and double does not exist.
 func CheckAddressSpaces(t testing.TB, text string) error {
-	clang, err := exec.LookPath(testenv.Root(t, ".cache", "clang", "bin", "clang"))
+	clang, err := exec.LookPath("clang")
 	if err != nil {
-		testenv.Full(t)
 		testenv.Missing(t, "clang")
 	}
-	return testCompiler(t).run(clang, text, "--no-default-config", "-fsyntax-only", "-std=c++14", "-I.", "-nostdinc",
+	return testCompiler(t).run(clang, text, "--target=aarch64-linux-gnu", "-fsyntax-only", "-std=c++14", "-I.", "-nostdinc",
 		"-Werror", "-Wdouble-promotion", "-Wno-tautological-compare", "-Wno-unknown-attributes", "-xc++", "-")
 }
