@@ -13,3 +13,9 @@ func WithNestingLimit(depth int) Option {
 func WithNodeLimit(nodes int) Option {
 	return option(func(o *engine.Options) { o.Limits.Nodes = nodes })
 }
+
+// WithRankLimit lowers the most dimensions that a tensor may have from the
+// default, 64. A run that meets more fails with [ErrLimit].
+func WithRankLimit(rank int) Option {
+	return option(func(o *engine.Options) { o.Limits.Rank = rank })
+}

@@ -136,6 +136,14 @@ func TestLimitsAreAdjustable(t *testing.T) {
 	assert.ErrorContains(t, openAndRun(t, doubler(), onnxrun.WithNodeLimit(-1)), "negative")
 }
 
+func TestTheRankLimitCanBeLowered(t *testing.T) {
+	b := modeltest.New()
+	file := b.Encode(b.Op("Unsqueeze", b.Input("x", 2, 2), b.Ints(0)))
+	assert.NoError(t, openAndRun(t, file, onnxrun.WithRankLimit(3)))
+	assert.ErrorIs(t, openAndRun(t, file, onnxrun.WithRankLimit(2)), onnxrun.ErrLimit)
+	assert.ErrorContains(t, openAndRun(t, file, onnxrun.WithRankLimit(65)), "want from 1 to 64")
+}
+
 // Each model's tensors fit the limit one by one, and what handles them does not.
 func TestHiddenMemoryIsLimitedToo(t *testing.T) {
 	const limit = 8 << 20

@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -61,7 +62,7 @@ func (f *frame) prepare(a *action, s *step, in graph.Facts, out []graph.Fact) (e
 		}
 		describe(&o.tensor, out[j].DType, out[j].Dims())
 		o.size = sizeOf(&o.tensor)
-		if err := f.checkSize(s, o.size); err != nil {
+		if err := cmp.Or(f.checkRank(out[j].Rank()), f.checkSize(s, o.size)); err != nil {
 			return err
 		}
 	}
@@ -92,6 +93,13 @@ func (f *frame) prepare(a *action, s *step, in graph.Facts, out []graph.Fact) (e
 	}
 	if a.method = byReference; a.call == nil {
 		a.call = f.newCall(a, s)
+	}
+	return nil
+}
+
+func (f *frame) checkRank(rank int) error {
+	if limit := f.program.target.MaxRank; rank > limit {
+		return fault.Errorf(fault.ErrLimit, "a tensor has rank %d, and the limit is %d", rank, limit)
 	}
 	return nil
 }

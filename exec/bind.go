@@ -55,6 +55,11 @@ func (f *frame) bind(ctx context.Context) (*binding, error) {
 	for _, slot := range p.schedule.Inputs {
 		b.facts[slot] = graph.FactOf(f.values[slot]).Type()
 	}
+	for i := range b.facts {
+		if err := f.checkRank(b.facts[i].Rank()); err != nil {
+			return nil, err
+		}
+	}
 	demands := make([]plan.Demand, len(p.steps))
 	for i := range p.steps {
 		f.current = &p.steps[i]

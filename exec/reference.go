@@ -79,6 +79,9 @@ func (e *evaluation) Output(j int, dtype tensor.DType, shape []int) (*tensor.Ten
 	o := &e.action.outputs[j]
 	promised := o.size
 	if promised == plan.None {
+		if err := e.frame.checkRank(len(shape)); err != nil {
+			return nil, err
+		}
 		describe(&o.tensor, dtype, shape)
 		o.size = sizeOf(&o.tensor)
 	} else if dtype != o.tensor.DType() || !slices.Equal(shape, o.tensor.Shape()) {

@@ -171,6 +171,7 @@ type Target struct {
 	Host        Device
 	Accelerator Accelerator // nil if the host runs everything
 	Memory      *budget.Budget
+	MaxRank     int
 	Threads     int // the most that compiling may use; zero means GOMAXPROCS
 }
 

@@ -47,6 +47,9 @@ func Open(src *source.Source, options Options) (*Model, error) {
 	if l := options.Limits; min(l.Memory, l.Nesting, l.Nodes) < 0 {
 		return nil, errors.New("a limit cannot be negative")
 	}
+	if rank := options.Limits.Rank; rank < 0 || rank > graph.MaxRank {
+		return nil, fmt.Errorf("a rank limit of %d: want from 1 to %d", rank, graph.MaxRank)
+	}
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	start := time.Now()
 	m := &Model{sessions: map[*Session]struct{}{}}
@@ -95,7 +98,7 @@ func (m *Model) compile(src *source.Source, options Options) (err error) {
 
 func (m *Model) openDevices(options Options) error {
 	m.target.Memory = budget.New(options.Limits.OrDefault().Memory)
-	m.target.Threads = options.Threads
+	m.target.Threads, m.target.MaxRank = options.Threads, options.Limits.OrDefault().Rank
 	config := backend.Config{Optimize: !options.NoOptimize, Memory: m.target.Memory, Logger: options.Logger}
 	for _, choice := range []exec.Backend{options.Backend, cpu.New()} {
 		var impl backend.Backend

@@ -21,6 +21,8 @@ type Limits struct {
 	Nesting int
 	// Nodes is how many nodes a model may have once its functions are inlined.
 	Nodes int
+	// Rank is the most dimensions that a tensor may have, up to MaxRank.
+	Rank int
 }
 
 // OrDefault returns l with the default in place of each zero.
@@ -29,5 +31,6 @@ func (l Limits) OrDefault() Limits {
 		l.Memory = hostmem.Total() / 4 * 3
 	}
 	l.Nesting, l.Nodes = cmp.Or(l.Nesting, DefaultNesting), cmp.Or(l.Nodes, DefaultNodes)
+	l.Rank = cmp.Or(l.Rank, MaxRank)
 	return l
 }

@@ -17,6 +17,7 @@ import (
 	_ "github.com/onnxrun/onnxrun/internal/ops/decode"
 	"github.com/onnxrun/onnxrun/internal/ops/optest"
 	"github.com/onnxrun/onnxrun/internal/testenv"
+	"github.com/onnxrun/onnxrun/onnx"
 	"github.com/onnxrun/onnxrun/tensor"
 )
 
@@ -31,7 +32,7 @@ func TestLossyFormatsAreWithinTolerance(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			read := func(role string) *tensor.Tensor {
 				data := casetest.DataSet(testenv.Cached(t, "onnx-data", "node", "test_image_decoder_decode_"+name, "test_data_set_0"))
-				v, err := casetest.ReadValue(data.File(role, 0), graph.Unranked(tensor.Uint8))
+				v, err := onnx.ReadValue(data.File(role, 0), graph.Unranked(tensor.Uint8))
 				require.NoError(t, err)
 				return v.(*tensor.Tensor)
 			}

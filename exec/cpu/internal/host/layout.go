@@ -43,14 +43,15 @@ func channelsLast(v *graph.Value) *graph.Value {
 			}
 		}
 	}
-	if v.Producer.Attrs[sunk] != nil {
+	if len(perm) > 3 || v.Producer.Attrs[sunk] != nil {
 		return x
 	}
 	return nil
 }
 
-// sunk is the attribute that marks a transpose on its way down. The model's own
-// transposes stay put, since what follows them probably wants their layout.
+// sunk is the attribute that marks a transpose on its way down. Of the model's
+// own, those of images sink too. Those of three axes stay put: they usually turn
+// channels into tokens, and what follows wants that layout.
 const sunk = "_sunk"
 
 // sinker redoes one node channels-last.

@@ -54,6 +54,9 @@ func TestImagesStayChannelsLast(t *testing.T) {
 			y = b.With("Conv", attrs{"group": 20, "auto_pad": "SAME_UPPER"}, y, b.Weights(20, 1, 3, 3), b.Weights(20))
 			return b.Op("Add", x, b.Op("Conv", b.Op("HardSwish", y), b.Weights(8, 20, 1, 1)))
 		}, "Conv"),
+		"a residual around the model's own channels-last layers": between(8, func(b *builder, x string) string {
+			return b.Op("Add", x, b.Transpose(b.Op("MatMul", b.Transpose(b.Op("Neg", x), 0, 2, 3, 1), b.Weights(8, 8)), 0, 3, 1, 2))
+		}, "Neg", "MatMul"),
 		"reduction that drops an axis": {Want: []string{"Transpose", "Conv", "ReduceSum", "Transpose"}, Build: func(b *builder) []string {
 			x := b.Op("Conv", b.Input("x", "N", 3, "H", "W"), b.Weights(8, 3, 3, 3))
 			return []string{b.With("ReduceSum", attrs{"keepdims": 0}, x, b.Ints(2))}
