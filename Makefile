@@ -85,12 +85,13 @@ bench-serve: $(FULL_STAMP)
 	$(FULL)/bin/python -m models resnet18
 	go test -run '^$$' -bench ResNet18 -benchtime 5x ./internal/serve
 
-lint: $(LIGHT_STAMP) $(GOLANGCI_STAMP)
+lint: $(LIGHT_STAMP) $(CUDA_STAMP) $(GOLANGCI_STAMP)
 	@unformatted=$$(gofmt -l $$(git ls-files --cached --others --exclude-standard '*.go')) && \
 		if [ -n "$$unformatted" ]; then echo "gofmt would change:" $$unformatted >&2; exit 1; fi
 	go vet ./...
 	.cache/bin/golangci-lint run
-	for module in examples interop/onnxgo; do (cd $$module && "$(CURDIR)/.cache/bin/golangci-lint" run) || exit; done
+	for module in examples interop/onnxgo exec/cpu/internal/_asm; do (cd $$module && "$(CURDIR)/.cache/bin/golangci-lint" run) || exit; done
+	tools/check-gorgoniacu "$(CURDIR)/.cache/bin/golangci-lint" run
 	$(LIGHT)/bin/ruff format --check
 	$(LIGHT)/bin/ruff check
 	$(LIGHT)/bin/mypy

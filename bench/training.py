@@ -26,11 +26,11 @@ def prepare() -> None:
     import torch
     import torchvision
 
-    from models import export
+    from models import weights
 
     random = np.random.default_rng(0)
     images = random.standard_normal((8, 3, 224, 224), dtype=np.float32)
-    net = export.seeded(torchvision.models.resnet18, images[:2])
+    net = weights.seeded(torchvision.models.resnet18, images[:2])
     FOLDER.mkdir(exist_ok=True)
     torch.save(net.state_dict(), WEIGHTS)
     axes = {"images": {0: "batch"}}

@@ -18,7 +18,10 @@ print(
                 "Domain": schema.domain,
                 "Name": schema.name,
                 "Opset": schema.since_version,
-                "Attributes": {name: a.type.name for name, a in schema.attributes.items()},
+                "Attributes": {
+                    name: onnx.AttributeProto.AttributeType.Name(int(a.type))
+                    for name, a in schema.attributes.items()
+                },
                 "Inputs": [parameter(schema, formal) for formal in schema.inputs],
                 "Outputs": len(schema.outputs),
             }
