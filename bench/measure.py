@@ -1,7 +1,6 @@
 """Takes the measurements of one case, the runtimes in turns."""
 
 import json
-import statistics
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -32,7 +31,7 @@ class Contest:
     seconds: float  # The time that the baseline runs for, over all rounds of one figure.
 
     def latency(self, case: Case, threads: int) -> Figures:
-        """Return the median, over the rounds, of each runtime's median milliseconds per run."""
+        """Return the lowest, over the rounds, of each runtime's median milliseconds per run."""
         if case.workload:
             return self._workload(case, threads)
         runs = 0
@@ -78,7 +77,7 @@ class Contest:
         return self._in_turns(turn)
 
     def _in_turns(self, turn: Callable[[str], list[float]]) -> list[Figures]:
-        """Return the median of each quantity that a turn measures.
+        """Return the lowest of each quantity that a turn measures, since a neighbour only ever adds time.
 
         The order reverses every round, so a drift in the machine's speed favours nobody.
         """
@@ -89,7 +88,7 @@ class Contest:
                 samples[runtime].append(turn(runtime))
             order.reverse()
         return [
-            {runtime: statistics.median(row[i] for row in rows) for runtime, rows in samples.items()}
+            {runtime: min(row[i] for row in rows) for runtime, rows in samples.items()}
             for i in range(len(samples[OURS][0]))
         ]
 

@@ -52,7 +52,7 @@ def provenance(contest: Contest, command: str) -> str:
     return (
         f"{_processor()}, {os.cpu_count()} logical cores, {platform.system()}{cap};"
         f" {', '.join([go, *versions])}.\n"
-        f"Medians of {contest.rounds} alternating rounds; a ratio below 1 favours onnxrun.\n"
+        f"Each runtime's best of {contest.rounds} alternating rounds; a ratio below 1 favours onnxrun.\n"
         f"Command: `{command}`."
     )
 

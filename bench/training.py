@@ -26,7 +26,7 @@ def prepare() -> None:
     import torch
     import torchvision
 
-    from models import weights
+    from models import export, weights
 
     random = np.random.default_rng(0)
     images = random.standard_normal((8, 3, 224, 224), dtype=np.float32)
