@@ -19,8 +19,7 @@ print(
                 "Name": schema.name,
                 "Opset": schema.since_version,
                 "Attributes": {
-                    name: onnx.AttributeProto.AttributeType.Name(int(a.type))
-                    for name, a in schema.attributes.items()
+                    name: str(a.type).removeprefix("AttrType.") for name, a in schema.attributes.items()
                 },
                 "Inputs": [parameter(schema, formal) for formal in schema.inputs],
                 "Outputs": len(schema.outputs),
